@@ -1,0 +1,1 @@
+//! Probes its peers, answers their probes, and reports.

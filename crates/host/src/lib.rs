@@ -1,0 +1,1 @@
+//! What this machine has: RDMA ports, interfaces and LLDP neighbours.

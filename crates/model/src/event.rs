@@ -1,0 +1,50 @@
+//! The timeline: what changed, and when.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::{FindingId, NodeName, vocabulary};
+
+vocabulary! {
+    /// Later releases add kinds.
+    pub enum EventKind {
+        ServerStarted = "server_started",
+        HostJoined = "host_joined",
+        HostReplaced = "host_replaced",
+        AgentRestarted = "agent_restarted",
+        ReportsDropped = "reports_dropped",
+        NicAdded = "nic_added",
+        NicRemoved = "nic_removed",
+        LinkDown = "link_down",
+        LinkUp = "link_up",
+        RateChanged = "rate_changed",
+        MtuChanged = "mtu_changed",
+        AddressChanged = "address_changed",
+        FirmwareChanged = "firmware_changed",
+        CablingChanged = "cabling_changed",
+        FindingOpened = "finding_opened",
+        FindingChanged = "finding_changed",
+        FindingResolved = "finding_resolved",
+        /// Somebody retired a host, silenced a finding, or the like.
+        Operator = "operator",
+        #[serde(other)]
+        Other = "other",
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Event {
+    pub at: Timestamp,
+    #[schema(value_type = String, example = "link_down")]
+    pub kind: EventKind,
+    pub node: Option<NodeName>,
+    pub finding: Option<FindingId>,
+    pub summary: String,
+}
+
+impl Event {
+    pub fn on_host(at: Timestamp, kind: EventKind, node: &NodeName, summary: String) -> Self {
+        Self { at, kind, node: Some(node.clone()), finding: None, summary }
+    }
+}

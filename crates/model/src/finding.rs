@@ -1,0 +1,193 @@
+//! Problems: what is wrong, how we know, and what to do.
+
+use std::fmt;
+use std::net::IpAddr;
+use std::str::FromStr;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::{Failure, Host, Micros, Nic, NicName, NodeName, ParseError, RailName, vocabulary};
+
+vocabulary! {
+    pub enum Severity {
+        Info = "info",
+        Warning = "warning",
+        Critical = "critical",
+    }
+}
+
+vocabulary! {
+    /// Later releases add kinds.
+    pub enum FindingKind {
+        NicDown = "nic_down",
+        NicFlapping = "nic_flapping",
+        NicLossy = "nic_lossy",
+        NicSlow = "nic_slow",
+        PathDown = "path_down",
+        PathLossy = "path_lossy",
+        PathSlow = "path_slow",
+        PeerUnreachable = "peer_unreachable",
+        HostMiscabled = "host_miscabled",
+        AgentSilent = "agent_silent",
+        AgentSetup = "agent_setup",
+        #[serde(other)]
+        Other = "other",
+    }
+}
+
+vocabulary! {
+    pub enum FindingState {
+        Open = "open",
+        /// Still wrong, but an operator asked not to be told.
+        Silenced = "silenced",
+        Resolved = "resolved",
+    }
+}
+
+/// Counts up from 1, so that it is quick to type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct FindingId(pub u32);
+
+impl fmt::Display for FindingId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("F{}", self.0))
+    }
+}
+
+impl FromStr for FindingId {
+    type Err = ParseError;
+
+    fn from_str(text: &str) -> Result<Self, ParseError> {
+        let digits = text.strip_prefix(['F', 'f']).unwrap_or(text);
+        digits.parse().map(Self).map_err(|_| ParseError::new(text, "a finding id such as F12"))
+    }
+}
+
+crate::serde_as_text!(FindingId);
+
+/// A NIC by every name that an operator may know it by.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct PortRef {
+    pub node: NodeName,
+    pub nic: NicName,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub interface: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>)]
+    pub address: Option<IpAddr>,
+    /// The switch at the far end of its cable.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub switch: Option<String>,
+    /// That switch's port.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub port: Option<String>,
+}
+
+impl PortRef {
+    pub fn new(host: &Host, nic: &Nic) -> Self {
+        // Of a bond's several cables, none can be singled out.
+        let neighbour = nic.neighbours.first().filter(|_| nic.neighbours.len() == 1);
+        Self {
+            node: host.name.clone(),
+            nic: nic.name.clone(),
+            interface: nic.interface.clone(),
+            address: nic.addresses.first().map(|address| address.ip.addr()),
+            switch: neighbour.map(|n| n.switch.clone().unwrap_or_else(|| n.chassis_id.clone())),
+            port: neighbour.map(|n| n.port.clone()),
+        }
+    }
+}
+
+impl fmt::Display for PortRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.node, self.interface.as_deref().unwrap_or(self.nic.as_str()))
+    }
+}
+
+/// The thing to fix. Its victims are in the evidence.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Subject {
+    Host {
+        node: NodeName,
+    },
+    Nic(PortRef),
+    /// Two NICs, and what lies between them, where the probes cannot tell which is at fault.
+    Path {
+        ends: Vec<PortRef>,
+    },
+    Rail {
+        rail: RailName,
+    },
+    /// A type from a later release.
+    #[serde(other)]
+    Other,
+}
+
+impl Subject {
+    pub fn nodes(&self) -> Vec<&NodeName> {
+        match self {
+            Self::Host { node } => vec![node],
+            Self::Nic(port) => vec![&port.node],
+            Self::Path { ends } => ends.iter().map(|end| &end.node).collect(),
+            Self::Rail { .. } | Self::Other => Vec::new(),
+        }
+    }
+}
+
+/// One fact behind a finding: a sentence, and the figures in it for programs.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Evidence {
+    pub text: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub p50_us: Option<Micros>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub baseline_us: Option<Micros>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sent: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lost: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failure: Option<Failure>,
+}
+
+impl From<String> for Evidence {
+    fn from(text: String) -> Self {
+        Self { text, ..Self::default() }
+    }
+}
+
+/// What a check concludes at one moment.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Diagnosis {
+    #[schema(value_type = String, example = "nic_slow")]
+    pub kind: FindingKind,
+    pub severity: Severity,
+    pub subject: Subject,
+    pub summary: String,
+    pub evidence: Vec<Evidence>,
+    /// What to do next.
+    pub action: String,
+}
+
+/// A diagnosis that held for long enough to be told. It opens, persists and resolves.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Finding {
+    pub id: FindingId,
+    pub state: FindingState,
+    pub opened_at: Timestamp,
+    pub resolved_at: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub silenced_until: Option<Timestamp>,
+    #[serde(flatten)]
+    pub diagnosis: Diagnosis,
+}
+
+impl Finding {
+    /// Whether somebody should act on it now.
+    pub fn is_alarm(&self) -> bool {
+        self.state == FindingState::Open && self.diagnosis.severity >= Severity::Warning
+    }
+}

@@ -1,0 +1,1 @@
+//! Decides which paths each agent measures.

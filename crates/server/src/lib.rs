@@ -1,0 +1,1 @@
+//! Plans probes, keeps results and findings, and serves the API.

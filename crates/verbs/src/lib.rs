@@ -1,0 +1,1 @@
+//! A safe interface to libibverbs and librdmacm, loaded at run time.
