@@ -1,1 +1,2 @@
 //! Other tools' text formats.
+pub mod lldpd;

@@ -1,1 +1,2 @@
 //! Packet formats.
+pub mod lldp;
