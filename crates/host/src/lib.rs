@@ -1,1 +1,24 @@
 //! What this machine has: RDMA ports, interfaces and LLDP neighbours.
+//!
+//! Everything here only reads, and a file that cannot be read costs only the field it would fill.
+
+mod attachment;
+mod interface;
+mod inventory;
+mod jobs;
+mod lldp;
+mod machine;
+mod netdev;
+mod port;
+mod selection;
+mod sysfs;
+mod tables;
+mod watcher;
+
+pub use interface::{Interface, interfaces, primary_address};
+pub use inventory::{cabled_interfaces, plain_nics, rdma_nics};
+pub use jobs::{job_service_level, job_traffic_class};
+pub use lldp::Lldp;
+pub use selection::Selection;
+pub use sysfs::Sysfs;
+pub use watcher::Watcher;
