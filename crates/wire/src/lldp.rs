@@ -41,7 +41,8 @@ pub struct Frame {
     pub sender: Sender,
 }
 
-/// What a port says about itself.
+/// What a port says about itself. Ids are spelt as lldpd spells them, so that a neighbour stays the
+/// same whichever of us heard it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Sender {
     pub chassis_id: String,
@@ -140,28 +141,32 @@ impl<'a> Tlvs<'a> {
 }
 
 fn chassis_id(subtype: u8, id: &[u8]) -> Option<String> {
+    const ALIAS: u8 = 2;
     const MAC_ADDRESS: u8 = 4;
     const NETWORK_ADDRESS: u8 = 5;
+    const NAME: u8 = 6;
+    const LOCAL: u8 = 7;
     match subtype {
         _ if id.is_empty() => None,
-        MAC_ADDRESS => Some(octets(id)),
+        ALIAS | NAME | LOCAL => Some(text(id)),
+        MAC_ADDRESS => Some(octets(id, ":")),
         NETWORK_ADDRESS => Some(network_address(id)),
-        _ => Some(text(id)),
+        _ => Some(octets(id, " ")),
     }
 }
 
 fn port_id(subtype: u8, id: &[u8]) -> Option<PortId> {
     const ALIAS: u8 = 1;
-    const COMPONENT: u8 = 2;
+    const MAC_ADDRESS: u8 = 3;
     const NETWORK_ADDRESS: u8 = 4;
     const NAME: u8 = 5;
     const LOCAL: u8 = 7;
     match subtype {
         _ if id.is_empty() => None,
         ALIAS | NAME | LOCAL => Some(PortId::Name(text(id))),
-        COMPONENT => Some(PortId::Opaque(text(id))),
+        MAC_ADDRESS => Some(PortId::Opaque(octets(id, ":"))),
         NETWORK_ADDRESS => Some(PortId::Opaque(network_address(id))),
-        _ => Some(PortId::Opaque(octets(id))),
+        _ => Some(PortId::Opaque(octets(id, " "))),
     }
 }
 
@@ -171,7 +176,7 @@ fn management_ip(value: &[u8]) -> Option<IpAddr> {
 }
 
 fn network_address(id: &[u8]) -> String {
-    ip(id).map_or_else(|| octets(id), |ip| ip.to_string())
+    ip(id).map_or_else(|| octets(id, " "), |ip| ip.to_string())
 }
 
 /// An IANA address family number, then the address.
@@ -183,8 +188,8 @@ fn ip(bytes: &[u8]) -> Option<IpAddr> {
     }
 }
 
-fn octets(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect::<Vec<_>>().join(":")
+fn octets(bytes: &[u8], separator: &str) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect::<Vec<_>>().join(separator)
 }
 
 /// Some switches send C strings, terminator and all.
@@ -250,6 +255,12 @@ mod tests {
     }
 
     #[test]
+    fn ids_that_are_not_names_are_spelt_as_lldpd_spells_them() {
+        let found = neighbour(&[(1, b"\x01comp"), (2, &[4, 1, 192, 0, 2, 2]), TTL]);
+        assert_eq!([found.chassis_id, found.port], ["63 6f 6d 70", "192.0.2.2"]);
+    }
+
+    #[test]
     fn whatever_follows_the_end_marker_is_padding() {
         assert_eq!(neighbour(&[CHASSIS, PORT, TTL, (0, &[]), (5, b"late")]).switch, None);
     }
@@ -283,8 +294,8 @@ mod tests {
             assert_eq!(frames.len(), count, "{file}");
             for frame in frames {
                 assert_eq!(frame.time_to_live.as_secs(), 120);
-                assert_eq!(frame.sender.chassis_id, octets(&frame.source));
-                assert_eq!(frame.sender.port_id, PortId::Opaque(octets(&frame.source)));
+                assert_eq!(frame.sender.chassis_id, octets(&frame.source, ":"));
+                assert_eq!(frame.sender.port_id, PortId::Opaque(octets(&frame.source, ":")));
             }
         }
     }
