@@ -11,7 +11,8 @@
 //! The rings only offer pairs; one is taken if a NIC, a leaf or a rail still lacks it.
 //!
 //! With four or more hosts under a leaf no NIC is in both 2 and 4, so it has at most
-//! `peers + flow_labels` paths each way.
+//! `peers + flow_labels` paths each way: 6 by default. That rises to 10 under leaves with two or
+//! three hosts, and to 13 where some have only one.
 
 use std::collections::HashMap;
 use std::hash::Hash;

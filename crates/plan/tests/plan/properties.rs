@@ -187,7 +187,12 @@ proptest! {
     }
 
     #[test]
-    fn cover_puts_at_most_14_paths_each_way_on_a_nic_in_any_groups(fabric in regular(1..6)) {
-        prop_assert!(heaviest_load(&paths(&fabric, &Settings::default())) <= 14);
+    fn cover_puts_at_most_10_paths_each_way_on_a_nic_in_groups_of_two(fabric in regular(2..6)) {
+        prop_assert!(heaviest_load(&paths(&fabric, &Settings::default())) <= 10);
+    }
+
+    #[test]
+    fn cover_puts_at_most_13_paths_each_way_on_a_nic_in_any_groups(fabric in regular(1..6)) {
+        prop_assert!(heaviest_load(&paths(&fabric, &Settings::default())) <= 13);
     }
 }
