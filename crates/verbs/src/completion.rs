@@ -42,11 +42,12 @@ pub(crate) struct CompletionQueue {
 impl CompletionQueue {
     pub(crate) fn new(device: &Arc<Device>) -> Result<Self, Error> {
         let channel = Channel::new(device)?;
-        let stamped = device.clock.map(|_| Interface::Timestamped);
-        let (queue, interface) = (stamped.into_iter().chain([Interface::Extended]))
-            .find_map(|interface| Some((channel.create_extended(interface)?, interface)))
-            .map_or_else(|| channel.create_classic().map(|queue| (queue, Interface::Classic)), Ok)
-            .map_err(|cause| device.pinning_error("ibv_create_cq", cause))?;
+        let extended = |interface| Some((channel.create_extended(interface)?, interface));
+        let stamped = device.clock.and_then(|_| extended(Interface::Timestamped));
+        let (queue, interface) = match stamped.or_else(|| extended(Interface::Extended)) {
+            Some(created) => created,
+            None => (channel.create_classic()?, Interface::Classic),
+        };
         Ok(Self { queue, channel, interface, armed: false, device: device.clone() })
     }
 
@@ -189,13 +190,14 @@ impl Channel {
         }
     }
 
-    fn create_classic(&self) -> io::Result<Owned<ibv_cq>> {
+    fn create_classic(&self) -> Result<Owned<ibv_cq>, Error> {
         let Device { context, verbs, .. } = &*self.device;
         let (context, depth) = (context.as_ptr(), DEPTH as c_int);
         // SAFETY: the context is open, and `CompletionQueue` drops its queue first.
         unsafe {
             let queue = (verbs.ibv_create_cq)(context, depth, ptr::null_mut(), self.channel, 0);
             Owned::new(queue, verbs.ibv_destroy_cq)
+                .map_err(|cause| self.device.pinning_error("ibv_create_cq", cause))
         }
     }
 }

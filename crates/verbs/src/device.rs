@@ -74,7 +74,7 @@ impl Device {
     }
 
     /// False once the device has failed or the kernel has begun to remove it. Drop it then, with
-    /// all that was made from it: rxe and siw wait for that. Its name may come back as a new device.
+    /// all that was made from it: rxe and siw wait for that. Its name may come back.
     pub fn is_usable(&self) -> bool {
         let mut event = ibv_async_event::default();
         // SAFETY: the context is open and does not block, and each event is acknowledged at once.

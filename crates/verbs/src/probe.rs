@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use crate::error::{check, provided};
 use crate::sys::*;
-use crate::{Device, QueuePair, RemoteMemory, SCRATCH_BYTES, Sample};
+use crate::{Device, QueuePair, RemoteMemory, SCRATCH_BYTES, Sample, cm};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verb {
@@ -87,8 +87,11 @@ impl QueuePair {
         let waited = completions.wait(timeout);
         let ended = Instant::now();
 
-        let (completion, clock) =
-            waited.map_err(failed("ibv_poll_cq"))?.ok_or(ProbeError::Timeout)?;
+        let Some((completion, clock)) = waited.map_err(failed("ibv_poll_cq"))? else {
+            // siw never completes a request on a closed connection, but no packet was lost.
+            let closed = self.cm_id.as_ref().is_some_and(cm::Id::was_disconnected);
+            return Err(if closed { ProbeError::Flushed } else { ProbeError::Timeout });
+        };
         check_status(device, completion.status)?;
         let by_nic = || device.clock?.sample(posted_ticks?, completion.timestamp?, ended - began);
         Ok(by_nic().unwrap_or(Sample { round_trip: ended - posted, clock }))

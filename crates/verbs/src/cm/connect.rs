@@ -61,7 +61,9 @@ impl Attempt {
     fn resolve(&self, target: SocketAddr) -> Result<(), Error> {
         let (library, id) = (self.id.channel.library, self.id.as_ptr());
         let target = SockAddr::from(target);
-        let millis = || c_int::try_from(self.left().as_millis()).unwrap_or(c_int::MAX).max(1);
+        // If the neighbour answers before the kernel has begun to wait, it notices only when
+        // its time is up. Giving it half of ours leaves the rest for connecting.
+        let millis = || c_int::try_from(self.left().as_millis() / 2).unwrap_or(c_int::MAX).max(1);
         // SAFETY: we own the identifier, which is bound, and `target` is copied by the call.
         self.id.check("rdma_resolve_addr", unsafe {
             (library.rdma_resolve_addr)(id, ptr::null(), target.as_ptr().cast(), millis())

@@ -2,8 +2,9 @@
 
 use std::ffi::c_int;
 use std::net::SocketAddr;
-use std::ptr;
 use std::sync::Arc;
+use std::time::Duration;
+use std::{iter, ptr};
 
 use socket2::SockAddr;
 
@@ -80,7 +81,7 @@ impl Id {
         check(result).map_err(|cause| self.channel.device.error(call, cause))
     }
 
-    /// Makes a queue pair that is ready to be connected through this identifier, and its parameters.
+    /// Makes a queue pair that is ready to connect through this identifier, and its parameters.
     pub(super) fn queue_pair(&self, role: Role) -> Result<(QueuePair, rdma_conn_param), Error> {
         let mut pair = QueuePair::new(&self.channel.device, role)?;
         let mut init = Transition {
@@ -103,6 +104,12 @@ impl Id {
             ..Default::default()
         };
         Ok((pair, parameters))
+    }
+
+    /// Whether the peer has hung up. Only for a prober, whose channel serves nothing else.
+    pub(crate) fn was_disconnected(&self) -> bool {
+        iter::from_fn(|| self.channel.next_event(Duration::ZERO).ok()?)
+            .any(|event| event.kind == RDMA_CM_EVENT_DISCONNECTED)
     }
 
     /// Fails harmlessly if there is no connection.

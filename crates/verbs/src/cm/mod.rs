@@ -1,6 +1,6 @@
 //! Connections through rdma_cm, the only way that iWARP has.
 //!
-//! librdmacm opens devices for itself. The queue pairs are made on our own [`Device`](crate::Device)
+//! librdmacm opens devices for itself. Our queue pairs are made on our [`Device`](crate::Device)
 //! and given to it by number, so they share that device's scratch page.
 
 mod alarm;
@@ -21,7 +21,7 @@ pub const TICKET_BYTES: usize = 16;
 pub type Ticket = [u8; TICKET_BYTES];
 
 /// librdmacm keeps a removed device open until it next lists them, and siw cannot finish a removal
-/// while it does.
+/// while it does. Listing closes nothing if no device is left.
 pub(crate) fn close_removed_devices() {
     let Some(library) = Cm::if_loaded() else { return };
     // SAFETY: the count is optional, and the list is freed once and not otherwise used.

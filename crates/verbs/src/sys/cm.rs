@@ -17,6 +17,7 @@ constants! {
     RDMA_CM_EVENT_UNREACHABLE: c_uint = 7;
     RDMA_CM_EVENT_REJECTED: c_uint = 8;
     RDMA_CM_EVENT_ESTABLISHED: c_uint = 9;
+    RDMA_CM_EVENT_DISCONNECTED: c_uint = 10;
     RDMA_CM_EVENT_DEVICE_REMOVAL: c_uint = 11;
 }
 

@@ -50,7 +50,7 @@ macro_rules! library {
 }
 
 library! {
-    /// What libibverbs exports. Its data path is inline in the header, and goes through the context.
+    /// What libibverbs exports. Its data path is inline in the header, through the context.
     Verbs in VERBS from "libibverbs.so.1" {
         fn ibv_get_device_list(*mut c_int) -> *mut *mut ibv_device;
         fn ibv_free_device_list(*mut *mut ibv_device);
