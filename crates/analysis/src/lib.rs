@@ -1,1 +1,29 @@
 //! Turns measurements into findings.
+//!
+//! [`Measurements`] holds each path's recent reports. [`assess`] looks at those and at the hosts,
+//! and says what seems wrong at this moment. The [`Ledger`] opens a finding for what has seemed
+//! wrong for long enough, and resolves it once that has stopped. Nothing here reads a clock.
+
+mod assess;
+mod baseline;
+mod blame;
+mod cabling;
+mod changes;
+mod history;
+mod hosts;
+mod ledger;
+mod measurements;
+mod paths;
+#[cfg(test)]
+mod tests;
+mod thresholds;
+mod verdict;
+mod wording;
+
+pub use assess::{Assessment, HostView, Topic, World, assess};
+pub use baseline::{Baselines, PathClass};
+pub use changes::inventory_events;
+pub use history::{HostHistory, with_last_known};
+pub use ledger::{Entry, Ledger};
+pub use measurements::{Measurements, Track};
+pub use thresholds::Thresholds;

@@ -1,1 +1,27 @@
 //! The HTTP API's types, and its client.
+
+mod admin;
+mod client;
+mod listen;
+mod secret;
+mod sync;
+mod views;
+
+pub use admin::{HostMode, ModeRequest, SilenceRequest};
+pub use client::{Client, ClientError, ServerUrl, TokenSource, tls_provider};
+pub use listen::listen;
+pub use secret::{Secret, random_bytes};
+pub use sync::{
+    AssignedPath, Assignment, PROTOCOL, ProbeAccess, SyncRequest, SyncResponse, Target, Whois,
+};
+pub use views::{ClassStatus, Figures, Fitness, HostDetail, HostState, HostStatus, Status};
+pub use views::{ErrorBody, EventList, EventQuery, FindingList, FindingQuery};
+pub use views::{
+    PathList, PathQuery, PathState, PathStatus, ReportList, ReportQuery, StoredReport,
+};
+
+pub const DEFAULT_SERVER_PORT: u16 = 5028;
+/// Unifabric's metrics port.
+pub const DEFAULT_AGENT_PORT: u16 = 5027;
+/// The server refuses a larger request body.
+pub const MAX_BODY_BYTES: usize = 4 << 20;

@@ -1,1 +1,62 @@
-fn main() {}
+//! The `railsight` binary: arguments in, tables and JSON out.
+
+mod args;
+mod config;
+mod connect;
+mod daemon;
+mod home;
+mod operate;
+mod output;
+mod report;
+mod settings;
+mod up;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::args::{Cli, Command};
+use crate::output::Verdict;
+
+const COULD_NOT_RUN: u8 = 2;
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    output::start_logging(cli.global.log_level);
+    match run(cli) {
+        Ok(Verdict::Fine) => ExitCode::SUCCESS,
+        Ok(Verdict::Problem) => ExitCode::FAILURE,
+        Err(error) => {
+            output::complain(&error);
+            ExitCode::from(COULD_NOT_RUN)
+        }
+    }
+}
+
+fn run(Cli { global, command }: Cli) -> anyhow::Result<Verdict> {
+    // A GPU host has hundreds of cores, and they belong to its jobs.
+    let threads = if matches!(command, Command::Server(_) | Command::Up(_)) { 4 } else { 1 };
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
+    let verdict = runtime.block_on(async {
+        match command {
+            Command::Up(args) => up::run(&global, args).await,
+            Command::Server(args) => daemon::server(&global, args).await,
+            Command::Agent(args) => daemon::agent(&global, args).await,
+            Command::Status(args) => report::status(&global, args).await,
+            Command::Findings(args) => report::findings(&global, args).await,
+            Command::Events(args) => report::events(&global, args).await,
+            Command::Paths(args) => report::paths(&global, args).await,
+            Command::Ping(args) => report::ping(&global, args).await,
+            Command::Inventory(args) => report::inventory(&global, args).await,
+            Command::Host(command) => operate::host(&global, command).await,
+            Command::Port(command) => operate::port(&global, command).await,
+            Command::Silence(args) => operate::silence(&global, args).await,
+            Command::Unsilence { finding } => operate::unsilence(&global, finding).await,
+            Command::CheckConfig { file } => settings::check(&file),
+        }
+    });
+    // A verbs call into a sick device may never return.
+    runtime.shutdown_timeout(std::time::Duration::from_secs(2));
+    verdict
+}

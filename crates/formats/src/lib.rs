@@ -1,2 +1,3 @@
 //! Other tools' text formats.
+pub mod exposition;
 pub mod lldpd;

@@ -20,6 +20,19 @@ pub(crate) fn is_unsafe(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
+/// The text of a file as editors save it: UTF-8, or UTF-16 with a byte-order mark, and any line ending.
+pub fn decode(bytes: &[u8]) -> String {
+    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
+        String::from_utf16_lossy(&bytes.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
+    };
+    let text = match bytes {
+        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
+        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8_lossy(rest).into(),
+    };
+    text.replace("\r\n", "\n").replace('\r', "\n")
+}
+
 /// The start of `text`, printable and short enough to quote in an error.
 pub fn excerpt(text: &str) -> String {
     const LENGTH: usize = 60;
@@ -45,15 +58,25 @@ pub fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     }
 }
 
+/// `word` as a shell must be given it, for commands that people will paste.
+pub fn shell_word(word: &str) -> Cow<'_, str> {
+    let plain = |c: char| c.is_ascii_alphanumeric() || "-_./:@=+,".contains(c);
+    if !word.is_empty() && word.chars().all(plain) {
+        word.into()
+    } else {
+        format!("'{}'", word.replace('\'', r"'\''")).into()
+    }
+}
+
+/// A share such as `0.4%` or `31%`.
+pub fn percent(ratio: f64) -> String {
+    let decimals = usize::from(ratio > 0.0 && ratio < 0.0995);
+    format!("{:.decimals$}%", ratio * 100.0)
+}
+
 /// Lower-case hexadecimal.
 pub fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
-}
-
-/// An error and its causes on one line.
-pub fn causes(error: &dyn std::error::Error) -> String {
-    let chain = std::iter::successors(Some(error), |error| error.source());
-    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }
 
 /// Reads a value by its `FromStr`. A bare number counts as text: people write `size = 64`.
@@ -95,6 +118,19 @@ mod tests {
     fn escape_sequences_and_direction_overrides_are_spelt_out() {
         assert_eq!(printable("leaf\x1b[2J\n\u{202e}1"), r"leaf\u{1b}[2J\n\u{202e}1");
         assert_eq!(printable("Zürich-葉"), "Zürich-葉");
+    }
+
+    #[test]
+    fn a_shell_word_cannot_break_out_of_its_quotes() {
+        assert_eq!(shell_word("mlx4_0/2"), "mlx4_0/2");
+        assert_eq!(shell_word("a';$(b)"), r"'a'\'';$(b)'");
+    }
+
+    #[test]
+    fn files_read_alike_however_they_were_saved() {
+        let saved: [&[u8]; 4] =
+            [b"a\n", b"\xef\xbb\xbfa\r\n", b"\xff\xfea\0\r\0", b"\xfe\xff\0a\0\n"];
+        assert_eq!(saved.map(decode), ["a\n"; 4]);
     }
 
     #[test]

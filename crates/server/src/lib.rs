@@ -1,1 +1,114 @@
 //! Plans probes, keeps results and findings, and serves the API.
+//!
+//! ```text
+//! HTTP handlers ── decisions ──> keeper ── changes ──> store
+//!       │                          │ then applies them; plans and reviews on a timer
+//!       └──────── read ───────>  fleet
+//! ```
+
+mod clock;
+mod fleet;
+mod http;
+mod keeper;
+mod listener;
+mod metrics;
+mod settings;
+mod tokens;
+
+use std::fs::{DirBuilder, File, TryLockError};
+use std::io;
+use std::net::SocketAddr;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use railsight_api::Secret;
+use railsight_store::{Store, StoreError};
+use tokio_util::sync::CancellationToken;
+
+pub use http::openapi;
+pub use railsight_analysis::Thresholds;
+pub use railsight_plan::{RailsBy, Settings as PlanSettings};
+pub use settings::{Policy, Retention, Settings, Tls};
+pub use tokens::{Role, read_token};
+
+use crate::keeper::Keeper;
+use crate::listener::Listener;
+use crate::tokens::Tokens;
+
+/// How long requests under way may take to finish at shutdown.
+const DRAIN_TIME: Duration = Duration::from_secs(3);
+
+#[derive(Debug, thiserror::Error)]
+pub enum ServerError {
+    #[error("cannot use {} as the data folder: {cause}. Choose a writable one with --data", .folder.display())]
+    DataFolder { folder: PathBuf, cause: io::Error },
+    #[error("another railsight server is using the data folder {}. Stop it, or choose another folder with --data", .0.display())]
+    DataFolderInUse(PathBuf),
+    #[error("cannot use the token file {}: {cause}. It must hold one line of printable characters without spaces", .file.display())]
+    TokenFile { file: PathBuf, cause: String },
+    #[error("cannot set up TLS with {}: {cause}. Give a PEM certificate chain and the PEM private key that belongs to it", .file.display())]
+    Tls { file: PathBuf, cause: String },
+    #[error(transparent)]
+    Listen(#[from] railsight_model::Problem),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+/// A server that has its port and its state, and is ready to run.
+pub struct Server {
+    listener: Listener,
+    tokens: Tokens,
+    keeper: Keeper,
+    _folder_lock: File,
+}
+
+impl Server {
+    pub async fn start(settings: Settings) -> Result<Self, ServerError> {
+        let listener = Listener::bind(settings.listen, settings.tls.as_ref())?;
+        let _folder_lock = claim_folder(&settings.data)?;
+        let tokens = Tokens::load(&settings.data, settings.tokens)?;
+        let store = Store::open(&settings.data.join("railsight.db")).await?;
+        let keeper = Keeper::restore(store, settings.policy).await?;
+        Ok(Self { listener, tokens, keeper, _folder_lock })
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.listener.address()
+    }
+
+    pub fn token(&self, role: Role) -> &Secret {
+        self.tokens.of(role)
+    }
+
+    /// Serves until `stop`, then finishes what it has accepted and closes the database.
+    pub async fn run(self, stop: CancellationToken) {
+        let router = http::router(self.keeper.handle(), self.tokens);
+        let drained = CancellationToken::new();
+        let serve = async {
+            let serving = axum::serve(self.listener, router)
+                .with_graceful_shutdown(stop.clone().cancelled_owned());
+            tokio::select! {
+                _ = serving => {}
+                () = async { stop.cancelled().await; tokio::time::sleep(DRAIN_TIME).await } => {}
+            }
+            drained.cancel();
+        };
+        let (_, kept) = tokio::join!(serve, tokio::spawn(self.keeper.run(drained.clone())));
+        if let Err(error) = kept {
+            tracing::error!("the keeper of the server's state failed: {error}");
+        }
+    }
+}
+
+/// Two servers on one database would each plan and number findings by themselves.
+fn claim_folder(folder: &Path) -> Result<File, ServerError> {
+    let unusable = |cause| ServerError::DataFolder { folder: folder.into(), cause };
+    DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(unusable)?;
+    let lock = File::create(folder.join("lock")).map_err(unusable)?;
+    match lock.try_lock() {
+        Ok(()) => Ok(lock),
+        Err(TryLockError::WouldBlock) => Err(ServerError::DataFolderInUse(folder.into())),
+        Err(TryLockError::Error(cause)) => Err(unusable(cause)),
+    }
+}

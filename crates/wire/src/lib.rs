@@ -1,2 +1,3 @@
 //! Packet formats.
+pub mod echo;
 pub mod lldp;

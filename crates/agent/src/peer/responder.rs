@@ -1,0 +1,67 @@
+//! Serves the peers that probe this host.
+
+use std::io;
+use std::sync::Arc;
+
+use railsight_model::Inventory;
+use tokio::net::TcpListener;
+use tokio::sync::Semaphore;
+use tokio::task::{JoinSet, spawn_blocking};
+
+use super::handshake::admit;
+use super::{Answer, Channel, Rejection, Request};
+use crate::Shared;
+
+/// Callers that have not yet proved themselves.
+const MAX_STRANGERS: usize = 512;
+
+pub(crate) async fn serve(mut listener: TcpListener, shared: Arc<Shared>) {
+    let lobby = Arc::new(Semaphore::new(MAX_STRANGERS));
+    let mut sessions = JoinSet::new();
+    loop {
+        // axum's accept waits out a shortage of descriptors.
+        let (stream, peer) = axum::serve::Listener::accept(&mut listener).await;
+        while sessions.try_join_next().is_some() {}
+        let Ok(seat) = lobby.clone().try_acquire_owned() else {
+            shared.doorman.reject(Rejection::Crowded, peer);
+            continue;
+        };
+        let shared = shared.clone();
+        sessions.spawn(async move {
+            let mut channel = Channel::new(stream, peer)?;
+            let admitted = admit(&mut channel, &shared.settings.node, &shared.keys).await;
+            drop(seat);
+            match admitted {
+                Ok(()) => session(channel, &shared).await?,
+                Err(why) => shared.doorman.reject(why, peer),
+            }
+            io::Result::Ok(())
+        });
+    }
+}
+
+async fn session(mut channel: Channel, shared: &Shared) -> io::Result<()> {
+    let mut held = None;
+    loop {
+        let request = channel.receive().await?;
+        let inventory = shared.inventory.borrow().clone();
+        let answer = match request {
+            Request::Describe => Answer::Inventory(Box::new(Inventory::clone(&inventory))),
+            Request::Connect(offer) => {
+                let (rdma, old) = (shared.rdma.clone(), held.take());
+                let accept = move || {
+                    drop(old);
+                    rdma.accept(&inventory.nics, &offer)
+                };
+                match spawn_blocking(accept).await? {
+                    Ok((answer, pair)) => {
+                        held = Some(pair);
+                        answer
+                    }
+                    Err(fault) => Answer::Refused(fault),
+                }
+            }
+        };
+        channel.send(&answer).await?;
+    }
+}

@@ -1,0 +1,125 @@
+//! Starts and stops probers as the assignment changes. A path that stays keeps its queue pair.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use railsight_api::{AssignedPath, Assignment};
+use railsight_model::{PathId, ProbeSettings};
+use tokio::sync::watch;
+use tokio::time::{Instant, MissedTickBehavior, interval_at, sleep};
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use crate::{Shared, rdma, udp};
+
+/// How often a cross-rail path that has never answered is tried again.
+const ISOLATED_RETRY: Duration = Duration::from_secs(30);
+
+/// A prober that runs until this is dropped, and what it was told to do.
+struct Running<T> {
+    orders: (T, ProbeSettings),
+    _stop: DropGuard,
+}
+
+impl<T: PartialEq + Clone> Running<T> {
+    fn keep_or_start(
+        old: Option<Self>,
+        orders: (T, ProbeSettings),
+        start: impl FnOnce(T, ProbeSettings, CancellationToken),
+    ) -> Self {
+        old.filter(|old| old.orders == orders).unwrap_or_else(|| {
+            let stop = CancellationToken::new();
+            start(orders.0.clone(), orders.1.clone(), stop.clone());
+            Self { orders, _stop: stop.drop_guard() }
+        })
+    }
+}
+
+pub(crate) async fn follow(
+    mut assignments: watch::Receiver<Option<Arc<Assignment>>>,
+    shared: Arc<Shared>,
+) {
+    let mut rdma_probers: HashMap<PathId, Running<AssignedPath>> = HashMap::new();
+    let mut udp_prober = None;
+    while assignments.changed().await.is_ok() {
+        let Some(assignment) = assignments.borrow_and_update().clone() else { continue };
+        let settings = &assignment.settings;
+        let (over_rdma, over_udp): (Vec<_>, Vec<_>) = assignment
+            .paths
+            .iter()
+            .cloned()
+            .partition(|assigned| assigned.path.route.transport.is_rdma());
+        shared.board.lock().assign(assignment.clone());
+
+        let mut old = std::mem::take(&mut rdma_probers);
+        for assigned in over_rdma {
+            let id = assigned.path.id;
+            let running = Running::keep_or_start(
+                old.remove(&id),
+                (assigned, settings.clone()),
+                |assigned, settings, stop| {
+                    tokio::spawn(stop.run_until_cancelled_owned(probe_rdma(
+                        assigned,
+                        settings,
+                        shared.clone(),
+                    )));
+                },
+            );
+            rdma_probers.insert(id, running);
+        }
+        udp_prober = (!over_udp.is_empty()).then(|| {
+            Running::keep_or_start(
+                udp_prober.take(),
+                (over_udp, settings.clone()),
+                |paths, settings, stop| {
+                    let shared = shared.clone();
+                    std::thread::spawn(move || probe_udp(&paths, &settings, &shared, &stop));
+                },
+            )
+        });
+    }
+}
+
+async fn probe_rdma(assigned: AssignedPath, settings: ProbeSettings, shared: Arc<Shared>) {
+    // Paths start at different moments, so that they do not queue behind each other.
+    let period = settings.interval.0;
+    let phase = period.min(Duration::from_secs(1)) * (assigned.path.id.0 % 1024) as u32 / 1024;
+    let mut ticks = interval_at(Instant::now() + phase, period);
+    ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
+    let mut prober = rdma::Prober::new(shared.rdma.clone(), assigned.clone(), settings);
+    for attempt in 1_u64.. {
+        ticks.tick().await;
+        let Some(key) = shared.keys.cluster_key() else { continue };
+        let inventory = shared.inventory.borrow().clone();
+        let round = prober.round(&inventory.nics, &key).await;
+        shared.board.lock().record(&assigned, &round);
+        // The first attempts may only have found the peer still starting.
+        if attempt >= 3 && shared.board.lock().is_isolated(&assigned) {
+            sleep(ISOLATED_RETRY).await;
+        }
+    }
+}
+
+/// One thread for all UDP paths: a wake-up costs more than a datagram.
+fn probe_udp(
+    paths: &[AssignedPath],
+    settings: &ProbeSettings,
+    shared: &Shared,
+    stop: &CancellationToken,
+) {
+    let mut prober = udp::Prober::new(paths, settings);
+    while !stop.is_cancelled() {
+        let next = std::time::Instant::now() + settings.interval.0;
+        if let Some(key) = shared.keys.cluster_key() {
+            let inventory = shared.inventory.borrow().clone();
+            let rounds = prober.round(&inventory.nics, &key);
+            let mut board = shared.board.lock();
+            paths.iter().zip(&rounds).for_each(|(assigned, round)| board.record(assigned, round));
+        }
+        while let Some(left) =
+            next.checked_duration_since(std::time::Instant::now()).filter(|_| !stop.is_cancelled())
+        {
+            std::thread::sleep(left.min(Duration::from_secs(1)));
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! RDMA probes: both ends of a path, and what they share.
+
+mod end;
+mod faults;
+mod iwarp;
+mod prober;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use railsight_model::{Failure, Nic, NicName, PortRange, Problem, TrafficClass, Transport};
+use railsight_verbs::{Device, Error, Role};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use self::end::{LocalEnd, Port};
+pub(crate) use self::prober::Prober;
+use crate::Settings;
+use crate::peer::{Answer, Offer};
+use crate::round::Fault;
+
+/// A problem met while probing stays in the inventory for this long after it was last met.
+const PROBLEM_LINGERS: Duration = Duration::from_secs(45);
+
+pub(crate) struct Rdma {
+    devices: Mutex<HashMap<String, Arc<Device>>>,
+    listeners: iwarp::Listeners,
+    queue_pairs: Arc<Semaphore>,
+    max_queue_pairs: usize,
+    workers: Semaphore,
+    traffic_class: Option<TrafficClass>,
+    probe_ports: Option<PortRange>,
+    problem: Mutex<Option<(Problem, Instant)>>,
+}
+
+/// A responder's end of a path. Dropping it closes the path and frees its place.
+pub(crate) struct Held {
+    _end: Box<dyn Send>,
+    _place: OwnedSemaphorePermit,
+}
+
+impl Rdma {
+    pub(crate) fn new(settings: &Settings) -> Self {
+        let max_queue_pairs = settings.max_queue_pairs as usize;
+        Self {
+            devices: Mutex::default(),
+            listeners: iwarp::Listeners::default(),
+            queue_pairs: Arc::new(Semaphore::new(max_queue_pairs)),
+            max_queue_pairs,
+            workers: Semaphore::new(settings.workers.get().min(max_queue_pairs)),
+            traffic_class: settings.traffic_class,
+            probe_ports: settings.probe_ports.clone(),
+            problem: Mutex::default(),
+        }
+    }
+
+    /// Opens the NIC's device, and fills in what only verbs can tell.
+    pub(crate) fn try_out(&self, nic: &mut Nic) -> Result<(), Problem> {
+        let Some(rdma) = &mut nic.rdma else { return Ok(()) };
+        let status = self.device(&rdma.device).and_then(|device| device.port(rdma.port));
+        rdma.active_mtu_bytes = Some(status.map_err(|error| faults::problem(&error))?.mtu.bytes());
+        Ok(())
+    }
+
+    pub(crate) fn recent_problem(&self) -> Option<Problem> {
+        self.problem
+            .lock()
+            .clone()
+            .filter(|(_, at)| at.elapsed() < PROBLEM_LINGERS)
+            .map(|(problem, _)| problem)
+    }
+
+    pub(crate) fn queue_pairs_in_use(&self) -> usize {
+        self.max_queue_pairs - self.queue_pairs.available_permits()
+    }
+
+    /// Sets up the responder's end of a path. Blocks.
+    pub(crate) fn accept(&self, nics: &[Nic], offer: &Offer) -> Result<(Answer, Held), Fault> {
+        let accept = || {
+            let port = Port::find(self, nics, &offer.nic)?;
+            let (_place, memory) = (self.place()?, port.device.scratch().into());
+            if offer.route.transport == Transport::Iwarp {
+                let (port, ticket) = self.listeners.expect(self, &port, offer)?;
+                return Ok((
+                    Answer::Listening { port, ticket: ticket.value(), memory },
+                    Held { _end: Box::new(ticket), _place },
+                ));
+            }
+            let remote = offer
+                .end
+                .ok_or_else(|| Fault::new(Failure::Protocol, "the offer names no queue pair"))?;
+            let mut local =
+                LocalEnd::new(self, &port, Role::Responder, &offer.route, offer.route.target_ip)?;
+            local.connect(&remote, offer).map_err(|error| self.fault(&error))?;
+            Ok((
+                Answer::Connected { end: local.end, memory },
+                Held { _end: Box::new(local.pair), _place },
+            ))
+        };
+        accept().map_err(|fault: Fault| match fault.failure {
+            Failure::LocalPortDown => Fault { failure: Failure::RemotePortDown, ..fault },
+            _ => fault,
+        })
+    }
+
+    /// A device that was removed and has come back under its name is opened anew.
+    fn device(&self, name: &str) -> Result<Arc<Device>, Error> {
+        let mut devices = self.devices.lock();
+        if let Some(device) = devices.get(name).filter(|device| device.is_usable()) {
+            return Ok(device.clone());
+        }
+        devices.retain(|_, device| device.is_usable());
+        let device = Device::open(name)?;
+        devices.insert(name.into(), device.clone());
+        Ok(device)
+    }
+
+    /// A place for one queue pair.
+    fn place(&self) -> Result<OwnedSemaphorePermit, Fault> {
+        self.queue_pairs.clone().try_acquire_owned().map_err(|_| {
+            let cause = format!(
+                "the plan needs more than its limit of {} queue pairs",
+                self.max_queue_pairs
+            );
+            self.report(
+                Failure::QueuePairLimit,
+                Problem::new(
+                    cause,
+                    "Raise agent.max_queue_pairs, or lower plan.peers or plan.flow_labels.",
+                ),
+            )
+        })
+    }
+
+    fn fault(&self, error: &Error) -> Fault {
+        match faults::failure(error) {
+            failure @ (Failure::Permission | Failure::LockedMemory) => {
+                self.report(failure, faults::problem(error))
+            }
+            failure => Fault::new(failure, error),
+        }
+    }
+
+    /// For faults that are this host's to mend: they reach the server with their cure.
+    fn report(&self, failure: Failure, problem: Problem) -> Fault {
+        let fault = Fault::new(failure, &problem);
+        // Keeping the first of several keeps the inventory from changing with every attempt.
+        let standing = self.recent_problem().filter(|standing| standing.cure == problem.cure);
+        *self.problem.lock() = Some((standing.unwrap_or(problem), Instant::now()));
+        fault
+    }
+}
+
+fn no_such_nic(name: &NicName) -> Fault {
+    Fault::new(Failure::NoDevice, format!("{name} is not among the probed RDMA ports"))
+}

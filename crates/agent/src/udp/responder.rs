@@ -1,0 +1,52 @@
+//! Sends probes back to where they came from.
+
+use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
+
+use railsight_model::ProbeSettings;
+use railsight_wire::echo::{Echo, HEADER_BYTES};
+use tokio_util::sync::CancellationToken;
+
+use super::has_several_nics;
+use super::socket::{Doorway, StampedSocket, readable};
+use crate::Shared;
+use crate::peer::Rejection;
+
+const STOP_CHECK: Duration = Duration::from_secs(1);
+
+pub(crate) fn answer(socket: StampedSocket, shared: Arc<Shared>, stop: CancellationToken) {
+    thread::spawn(move || {
+        let mut buffer = [0; ProbeSettings::MAX_SIZE.0 as usize];
+        while !stop.is_cancelled() {
+            if !readable([&socket], STOP_CHECK).is_empty() {
+                drain(&socket, &mut buffer, &shared);
+            }
+        }
+    });
+}
+
+fn drain(socket: &StampedSocket, buffer: &mut [u8], shared: &Shared) {
+    let keep_to_interface = has_several_nics(&shared.inventory.borrow().nics);
+    while let Some(arrival) = socket.receive(buffer) {
+        let datagram = &mut buffer[..arrival.length];
+        match (Echo::decode(datagram), arrival.to) {
+            (Some(echo @ Echo { held: None, .. }), Some(to))
+                if shared.keys.accepts_echo(&echo.tag) =>
+            {
+                let held = arrival
+                    .waited
+                    .map_or(Duration::ZERO, |waited| waited + arrival.read_at.elapsed());
+                datagram[..HEADER_BYTES]
+                    .copy_from_slice(&Echo { held: Some(held), ..echo }.encode());
+                let from =
+                    Doorway { interface: if keep_to_interface { to.interface } else { 0 }, ..to };
+                let _the_prober_counts_a_loss = socket.send(datagram, from, arrival.from);
+            }
+            (Some(Echo { held: None, .. }), _) => {
+                shared.doorman.reject(Rejection::WrongKey, arrival.from)
+            }
+            _ => shared.doorman.reject(Rejection::Garbage, arrival.from),
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! What seems wrong with the fabric at one moment.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::time::Duration;
+
+use jiff::Timestamp;
+use railsight_model::{Diagnosis, Fabric, Layout, NicId, NodeName, PortRef, RailName};
+use serde::{Deserialize, Serialize};
+
+use crate::{Baselines, HostHistory, Measurements, Thresholds, cabling, hosts, paths};
+
+/// All that the checks may look at.
+pub struct World<'a> {
+    pub now: Timestamp,
+    /// The hosts in service. A NIC that nobody expects to work has no network.
+    pub fabric: &'a Fabric,
+    pub layout: &'a Layout,
+    pub hosts: HashMap<&'a NodeName, HostView<'a>>,
+    /// How often a path is reported on.
+    pub cadence: Duration,
+    pub thresholds: &'a Thresholds,
+}
+
+pub struct HostView<'a> {
+    pub last_seen: Timestamp,
+    pub silent: bool,
+    pub history: &'a HostHistory,
+}
+
+impl World<'_> {
+    pub(crate) fn port(&self, id: &NicId) -> Option<PortRef> {
+        let host = self.fabric.hosts.get(&id.node)?;
+        Some(PortRef::new(host, host.inventory.nic(&id.nic)?))
+    }
+
+    /// The NIC as an operator knows it.
+    pub(crate) fn label(&self, id: &NicId) -> String {
+        self.port(id).map_or_else(|| id.to_string(), |port| port.to_string())
+    }
+}
+
+/// What a finding is about. A topic has one finding at a time, so a NIC that turns from lossy to
+/// down keeps its finding.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Topic {
+    Nic(NicId),
+    /// The lesser id first.
+    Pair(NicId, NicId),
+    Rail(RailName),
+    Silence(NodeName),
+    Setup(NodeName),
+    Cabling(NodeName),
+    Reach(NodeName),
+}
+
+impl Topic {
+    pub(crate) fn pair(a: &NicId, b: &NicId) -> Self {
+        Self::Pair(a.min(b).clone(), a.max(b).clone())
+    }
+
+    /// False once an operator has retired the host, marked the port unused, or the like.
+    pub(crate) fn is_watched(&self, world: &World) -> bool {
+        let probed = |nic| world.layout.rails.contains_key(nic);
+        match self {
+            Self::Nic(nic) => probed(nic),
+            Self::Pair(a, b) => probed(a) && probed(b),
+            Self::Rail(rail) => world.layout.rails.values().any(|other| other == rail),
+            Self::Silence(node) | Self::Setup(node) | Self::Cabling(node) | Self::Reach(node) => {
+                world.fabric.hosts.contains_key(node)
+            }
+        }
+    }
+}
+
+pub(crate) struct Suspicion {
+    pub diagnosis: Diagnosis,
+    /// How long it must last to become a finding.
+    pub patience: Duration,
+}
+
+#[derive(Default)]
+pub struct Assessment {
+    pub(crate) suspicions: BTreeMap<Topic, Suspicion>,
+    /// Topics without evidence either way. Unknown is not healthy, so their findings stay.
+    pub(crate) undecided: HashSet<Topic>,
+}
+
+impl Assessment {
+    /// The first suspicion about a topic stands, so checks run from the surest to the vaguest.
+    pub(crate) fn suspect(&mut self, topic: Topic, patience: Duration, diagnosis: Diagnosis) {
+        self.suspicions.entry(topic).or_insert(Suspicion { diagnosis, patience });
+    }
+}
+
+/// Runs every check. On the way it teaches `baselines`, and excuses the paths of NICs that are down.
+pub fn assess(
+    world: &World,
+    measurements: &mut Measurements,
+    baselines: &mut Baselines,
+) -> Assessment {
+    let mut assessment = Assessment::default();
+    let down = hosts::check(world, &mut assessment);
+    // Peers go on losing probes until they have reconnected.
+    let back_by = world.now + world.cadence;
+    down.into_iter().for_each(|nic| measurements.excuse(nic, back_by));
+    let miscabled = cabling::check(world, &mut assessment);
+    paths::check(world, measurements, baselines, &miscabled, &mut assessment);
+    assessment
+}

@@ -1,0 +1,148 @@
+//! Checks on what each host says of itself, or fails to say.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use railsight_model::{
+    Diagnosis, FindingKind, Host, LinkState, Nic, NicId, Period, PortRef, Severity, Subject, text,
+};
+
+use crate::wording::cable_of;
+use crate::{Assessment, HostView, Topic, World};
+
+/// One bounce is an event on the timeline, not yet a finding.
+const DOWN_PATIENCE: Duration = Duration::from_secs(2);
+/// A flapping link that stays down for this long is simply down, and one that stays up for at least
+/// this long may have been mended.
+const SETTLED: Duration = Duration::from_secs(30);
+
+/// Returns the NICs that are down.
+pub(crate) fn check(world: &World, assessment: &mut Assessment) -> Vec<NicId> {
+    let mut down = Vec::new();
+    for host in world.fabric.hosts.values() {
+        let Some(view) = world.hosts.get(&host.name) else { continue };
+        if view.silent {
+            assessment.suspect(
+                Topic::Silence(host.name.clone()),
+                Duration::ZERO,
+                silent(host, view, world.now),
+            );
+        } else if world.now.duration_since(view.last_seen).unsigned_abs()
+            > world.thresholds.silent_after
+        {
+            // The server itself has only just started.
+            assessment.undecided.insert(Topic::Silence(host.name.clone()));
+        }
+        if let Some(diagnosis) = set_up_wrongly(host) {
+            assessment.suspect(Topic::Setup(host.name.clone()), Duration::ZERO, diagnosis);
+        }
+        for nic in host.probed_nics() {
+            let downs = view.history.link_downs(&nic.name);
+            let topic = || Topic::Nic(host.nic_id(nic));
+            if let Some(diagnosis) = flapping(host, nic, downs, world) {
+                assessment.suspect(topic(), Duration::ZERO, diagnosis);
+            }
+            if let Some(diagnosis) = not_up(host, nic, downs) {
+                assessment.suspect(topic(), DOWN_PATIENCE, diagnosis);
+                down.push(host.nic_id(nic));
+            }
+        }
+    }
+    down
+}
+
+fn silent(host: &Host, view: &HostView, now: Timestamp) -> Diagnosis {
+    let node = &host.name;
+    let since = Period::between(view.last_seen, now);
+    Diagnosis {
+        kind: FindingKind::AgentSilent,
+        severity: Severity::Warning,
+        subject: Subject::Host { node: node.clone() },
+        summary: format!("{node}'s agent has stopped reporting, so its NICs are not judged"),
+        evidence: vec![format!("last heard {since} ago, at {:.0}", view.last_seen).into()],
+        action: format!(
+            "Check that {node} is up, runs `railsight agent` and can reach this server. If it is away on purpose, \
+             run `railsight host maintenance {node}` or `railsight host retire {node}`."
+        ),
+    }
+}
+
+fn set_up_wrongly(host: &Host) -> Option<Diagnosis> {
+    let problems = &host.inventory.problems;
+    let first = problems.first()?;
+    Some(Diagnosis {
+        kind: FindingKind::AgentSetup,
+        severity: Severity::Warning,
+        subject: Subject::Host { node: host.name.clone() },
+        summary: format!("{}'s agent cannot do all its work: {}", host.name, first.cause),
+        evidence: problems.iter().map(|problem| problem.cause.clone().into()).collect(),
+        action: first.cure.clone(),
+    })
+}
+
+fn not_up(host: &Host, nic: &Nic, downs: &[Timestamp]) -> Option<Diagnosis> {
+    let port = PortRef::new(host, nic);
+    let (what, cure) = match nic.state {
+        LinkState::Up | LinkState::Unknown => return None,
+        LinkState::Down => (
+            "is down",
+            format!("Check that both ends are enabled, then reseat or replace {}", cable_of(&port)),
+        ),
+        LinkState::Initializing => (
+            "has a link, but no subnet manager has activated it",
+            "Check with `sminfo` that the subnet has a running manager".into(),
+        ),
+        LinkState::Missing => (
+            "has disappeared from its host",
+            format!("Look in `dmesg` on {} for a driver or PCIe error", host.name),
+        ),
+    };
+    let mut evidence = vec![format!("its agent reports {} as {}", nic.name, nic.state).into()];
+    evidence.extend(downs.last().map(|at| format!("it went down at {at:.0}").into()));
+    Some(Diagnosis {
+        kind: FindingKind::NicDown,
+        severity: Severity::Critical,
+        summary: format!("{port} {what}"),
+        evidence,
+        action: format!(
+            "{cure}. If the port is unused on purpose, run `railsight port unused {} {}`.",
+            host.name,
+            text::shell_word(nic.label())
+        ),
+        subject: Subject::Nic(port),
+    })
+}
+
+fn flapping(host: &Host, nic: &Nic, downs: &[Timestamp], world: &World) -> Option<Diagnosis> {
+    let age = |at: &Timestamp| world.now.duration_since(*at).unsigned_abs();
+    let recent = &downs[downs.partition_point(|at| age(at) > world.thresholds.flap_window)..];
+    let (first, last) = (recent.first()?, recent.last()?);
+    // A link that drops every two minutes proves nothing by staying up for one.
+    let usual_gap = last.duration_since(*first).unsigned_abs() / (recent.len() as u32 - 1).max(1);
+    let settled_after =
+        if nic.state == LinkState::Up { SETTLED.max(usual_gap * 2) } else { SETTLED };
+    if recent.len() < world.thresholds.flap_count || age(last) > settled_after {
+        return None;
+    }
+    let port = PortRef::new(host, nic);
+    Some(Diagnosis {
+        kind: FindingKind::NicFlapping,
+        severity: Severity::Critical,
+        summary: format!(
+            "{port} is flapping: down {} times in {}",
+            recent.len(),
+            Period::between(*first, world.now)
+        ),
+        evidence: recent
+            .iter()
+            .rev()
+            .take(5)
+            .map(|at| format!("it went down at {at:.0}").into())
+            .collect(),
+        action: format!(
+            "Clean and reseat {}; if it goes on, replace the cable and its transceivers.",
+            cable_of(&port)
+        ),
+        subject: Subject::Nic(port),
+    })
+}

@@ -1,0 +1,161 @@
+//! The life of findings: opened after patience, resolved after calm.
+//!
+//! The ledger proposes changes and takes them back in through [`Ledger::put`] once they are stored,
+//! so nobody is shown a finding that a crash could undo.
+
+use std::collections::{BTreeMap, HashMap};
+use std::time::Duration;
+
+use jiff::Timestamp;
+use railsight_model::{Event, EventKind, Finding, FindingId, FindingState};
+use serde::{Deserialize, Serialize};
+
+use crate::{Assessment, Topic, World};
+
+/// How long a problem must stay away before its finding resolves.
+const CALM: Duration = Duration::from_secs(4);
+
+/// A finding, and what makes it the same one from moment to moment.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    pub topic: Topic,
+    pub finding: Finding,
+}
+
+impl Entry {
+    pub fn event(&self, at: Timestamp, kind: EventKind, summary: String) -> Event {
+        let node = self.finding.diagnosis.subject.nodes().first().map(|&node| node.clone());
+        Event { at, kind, node, finding: Some(self.finding.id), summary }
+    }
+
+    fn with_event(self, at: Timestamp, kind: EventKind, prefix: &str) -> (Self, Event) {
+        let event = self.event(at, kind, format!("{prefix}{}", self.finding.diagnosis.summary));
+        (self, event)
+    }
+
+    /// None ends the silence.
+    pub fn silence(&mut self, until: Option<Timestamp>) {
+        self.finding.silenced_until = until;
+        self.finding.state =
+            if until.is_some() { FindingState::Silenced } else { FindingState::Open };
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Ledger {
+    unresolved: BTreeMap<Topic, Finding>,
+    /// A silence outlives its finding, so that a problem which comes and goes stays quiet.
+    silences: HashMap<Topic, Timestamp>,
+    suspected_since: HashMap<Topic, Timestamp>,
+    calm_since: HashMap<Topic, Timestamp>,
+    last_id: u32,
+}
+
+impl Ledger {
+    pub fn put(&mut self, Entry { topic, finding }: Entry) {
+        self.last_id = self.last_id.max(finding.id.0);
+        match finding.silenced_until {
+            Some(until) => self.silences.insert(topic.clone(), until),
+            None => self.silences.remove(&topic),
+        };
+        match finding.state {
+            FindingState::Resolved => self.unresolved.remove(&topic),
+            _ => self.unresolved.insert(topic, finding),
+        };
+    }
+
+    /// Open and silenced findings, worst first.
+    pub fn unresolved(&self) -> Vec<&Finding> {
+        let mut findings: Vec<_> = self.unresolved.values().collect();
+        findings.sort_by_key(|finding| {
+            (finding.state, std::cmp::Reverse(finding.diagnosis.severity), finding.id)
+        });
+        findings
+    }
+
+    pub fn entry(&self, id: FindingId) -> Option<Entry> {
+        let (topic, finding) = self.unresolved.iter().find(|(_, finding)| finding.id == id)?;
+        Some(Entry { topic: topic.clone(), finding: finding.clone() })
+    }
+
+    /// The findings that open, change or resolve now. Fresher evidence alone is taken in at once.
+    pub fn review(&mut self, assessment: Assessment, world: &World) -> Vec<(Entry, Event)> {
+        let now = world.now;
+        self.silences.retain(|_, until| *until > now);
+        self.suspected_since.retain(|topic, _| assessment.suspicions.contains_key(topic));
+        let mut changes = self.resolve(&assessment, world);
+        let mut last_id = self.last_id;
+        for (topic, suspicion) in assessment.suspicions {
+            let since = *self.suspected_since.entry(topic.clone()).or_insert(now);
+            let diagnosis = suspicion.diagnosis;
+            let silenced_until = self.silences.get(&topic).copied();
+            match self.unresolved.get_mut(&topic) {
+                Some(finding)
+                    if finding.diagnosis.kind == diagnosis.kind
+                        && finding.silenced_until == silenced_until =>
+                {
+                    finding.diagnosis = diagnosis;
+                }
+                Some(finding) => {
+                    let prefix = if finding.silenced_until == silenced_until {
+                        "now: "
+                    } else {
+                        "silence over: "
+                    };
+                    let mut entry =
+                        Entry { topic, finding: Finding { diagnosis, ..finding.clone() } };
+                    entry.silence(silenced_until);
+                    changes.push(entry.with_event(now, EventKind::FindingChanged, prefix));
+                }
+                None if since + suspicion.patience <= now => {
+                    last_id += 1;
+                    let (id, state) = (FindingId(last_id), FindingState::Open);
+                    let finding = Finding {
+                        id,
+                        state,
+                        opened_at: now,
+                        resolved_at: None,
+                        silenced_until,
+                        diagnosis,
+                    };
+                    let mut entry = Entry { topic, finding };
+                    entry.silence(silenced_until);
+                    changes.push(entry.with_event(now, EventKind::FindingOpened, ""));
+                }
+                None => {}
+            }
+        }
+        changes
+    }
+
+    fn resolve(&mut self, assessment: &Assessment, world: &World) -> Vec<(Entry, Event)> {
+        let now = world.now;
+        let is_calm = |topic: &Topic| {
+            !assessment.suspicions.contains_key(topic) && !assessment.undecided.contains(topic)
+        };
+        self.calm_since.retain(|topic, _| is_calm(topic) && self.unresolved.contains_key(topic));
+        let mut resolved = Vec::new();
+        for (topic, finding) in &self.unresolved {
+            let prefix = if !topic.is_watched(world) {
+                "no longer watched: "
+            } else if is_calm(topic)
+                && *self.calm_since.entry(topic.clone()).or_insert(now) + CALM <= now
+            {
+                "over: "
+            } else {
+                continue;
+            };
+            let finding = Finding {
+                state: FindingState::Resolved,
+                resolved_at: Some(now),
+                ..finding.clone()
+            };
+            resolved.push(Entry { topic: topic.clone(), finding }.with_event(
+                now,
+                EventKind::FindingResolved,
+                prefix,
+            ));
+        }
+        resolved
+    }
+}

@@ -1,0 +1,240 @@
+//! Checks on what the probes measured: each bad path is laid at one door.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::time::Duration;
+
+use railsight_model::{Failure, NicId, NodeName, Path, PathKind, RailName};
+
+use crate::blame::{blame, ends};
+use crate::verdict::Verdict;
+use crate::wording::{self, Symptom};
+use crate::{Assessment, Baselines, Measurements, PathClass, Topic, Track, World};
+
+const NIC_PATIENCE: Duration = Duration::from_secs(2);
+/// Longer, so that the first paths to show a NIC's fault do not get a finding of their own.
+const PATH_PATIENCE: Duration = Duration::from_secs(8);
+/// More separate faults than this on one rail are taken to be one.
+const MAX_SEPARATE: usize = 4;
+/// Fewer losses than this could fall on one pair by chance when the fault is a NIC's.
+const MIN_LOST_ON_A_PAIR: u64 = 8;
+
+pub(crate) fn check(
+    world: &World,
+    measurements: &Measurements,
+    baselines: &mut Baselines,
+    miscabled: &HashSet<NicId>,
+    assessment: &mut Assessment,
+) {
+    let verdicts = verdicts(world, measurements, baselines);
+    note_undecided(world, measurements, &verdicts, assessment);
+
+    let explained = |v: &&Verdict| {
+        v.cut.is_some_and(|failure| {
+            has_own_finding(failure) || ends(v).iter().any(|nic| miscabled.contains(nic))
+        })
+    };
+    let one_way = dials_out_only(&verdicts);
+    let (set_up, mut rest): (Vec<_>, Vec<_>) =
+        verdicts.iter().filter(|v| !explained(v)).partition(|v| {
+            v.cut.is_some_and(|failure| {
+                !failure.is_loss()
+                    || one_way.contains(&v.path.target)
+                    || !both_ends_have_worked(world, v.path)
+            })
+        });
+    unreachable_peers(world, set_up, assessment);
+
+    for symptom in [Symptom::Cut, Symptom::Loss, Symptom::Delay] {
+        let blame = blame(rest, |verdict| symptom.shows_in(verdict));
+        for (nic, paths) in blame.culprits {
+            if let Some(diagnosis) = wording::nic(world, symptom, nic, &paths) {
+                assessment.suspect(Topic::Nic(nic.clone()), NIC_PATIENCE, diagnosis);
+            }
+        }
+        unexplained(world, symptom, blame.unexplained, assessment);
+        rest = blame.good;
+    }
+}
+
+/// A verdict on every path that has enough fresh reports.
+fn verdicts<'a>(
+    world: &World,
+    measurements: &'a Measurements,
+    baselines: &mut Baselines,
+) -> Vec<Verdict<'a>> {
+    let mut samples = Vec::new();
+    let mut verdict = |track: &'a Track| {
+        let path = &track.path;
+        let (source, target) =
+            (world.hosts.get(&path.source.node)?, world.hosts.get(&path.target.node)?);
+        if source.silent || target.silent || path.kind == PathKind::Loopback || track.is_isolated()
+        {
+            return None;
+        }
+        // Probes that went unanswered after the target's last word may only mean that its agent died.
+        let admissible = measurements.excused_until(path)..=target.last_seen;
+        samples.clear();
+        samples.extend(track.samples().filter(|sample| admissible.contains(&sample.at)));
+        Some((Verdict::of(path, &samples, world.thresholds)?, PathClass::of(path, world.fabric)))
+    };
+    let judged: Vec<_> = measurements.tracks().iter().filter_map(&mut verdict).collect();
+
+    let mut medians: HashMap<_, Vec<_>> = HashMap::new();
+    for (verdict, class) in &judged {
+        medians.entry(class).or_default().extend(verdict.p50);
+    }
+    baselines.learn(medians, world.now);
+
+    let against_baseline = |(verdict, class): (Verdict<'a>, PathClass)| {
+        let too_slow = |&baseline: &_| {
+            verdict.p50 > Some(world.thresholds.slow_above(baseline, class.software))
+        };
+        Verdict { slow_against: baselines.get(&class).filter(too_slow), ..verdict }
+    };
+    judged.into_iter().map(against_baseline).collect()
+}
+
+/// A topic is undecided when it has paths in the plan and a verdict on none of them.
+fn note_undecided(
+    world: &World,
+    measurements: &Measurements,
+    verdicts: &[Verdict],
+    assessment: &mut Assessment,
+) {
+    let topics = |path: &Path| {
+        let of_end = |nic: &NicId| [Topic::Nic(nic.clone()), Topic::Reach(nic.node.clone())];
+        let rail = world.layout.rails.get(&path.source).cloned().map(Topic::Rail);
+        [Topic::pair(&path.source, &path.target)]
+            .into_iter()
+            .chain(of_end(&path.source))
+            .chain(of_end(&path.target))
+            .chain(rail)
+    };
+    let judged: HashSet<_> = verdicts.iter().map(|verdict| verdict.path.id).collect();
+    let paths = measurements.tracks().iter().map(|track| &track.path);
+    let mut undecided: HashSet<_> = paths
+        .filter(|path| path.kind != PathKind::Loopback && !judged.contains(&path.id))
+        .flat_map(topics)
+        .collect();
+    if !undecided.is_empty() {
+        for topic in verdicts.iter().flat_map(|verdict| topics(verdict.path)) {
+            undecided.remove(&topic);
+        }
+    }
+    assessment.undecided.extend(undecided);
+}
+
+/// Failures that the host concerned reports by itself, as a port's state or a problem.
+fn has_own_finding(failure: Failure) -> bool {
+    use Failure::{
+        LocalPortDown, LockedMemory, NoDevice, Permission, QueuePairLimit, RemotePortDown,
+    };
+    matches!(
+        failure,
+        LocalPortDown | RemotePortDown | NoDevice | Permission | LockedMemory | QueuePairLimit
+    )
+}
+
+fn has_worked(world: &World, nic: &NicId) -> bool {
+    world.hosts.get(&nic.node).is_some_and(|host| host.history.has_carried_probes(&nic.nic))
+}
+
+fn both_ends_have_worked(world: &World, path: &Path) -> bool {
+    has_worked(world, &path.source) && has_worked(world, &path.target)
+}
+
+/// NICs whose own UDP probes are answered while nobody's reach them: NAT or a firewall, not a cable.
+fn dials_out_only<'a>(verdicts: &[Verdict<'a>]) -> HashSet<&'a NicId> {
+    let working =
+        || verdicts.iter().filter(|v| v.cut.is_none() && !v.path.route.transport.is_rdma());
+    let reached: HashSet<_> = working().map(|v| &v.path.target).collect();
+    working().map(|v| &v.path.source).filter(|nic| !reached.contains(nic)).collect()
+}
+
+/// One finding for each host in the smallest set that explains the paths which never worked.
+fn unreachable_peers(world: &World, paths: Vec<&Verdict>, assessment: &mut Assessment) {
+    let mut by_host: BTreeMap<&NodeName, Vec<&Verdict>> = BTreeMap::new();
+    for verdict in &paths {
+        // The end that has never worked is the suspect; where that does not decide, the target.
+        let [source, target] = ends(verdict);
+        let both = !has_worked(world, source) && verdict.cut.is_some_and(Failure::is_loss);
+        let suspects = [
+            Some(source).filter(|_| both),
+            Some(target).filter(|_| !both || !has_worked(world, target)),
+        ];
+        suspects
+            .into_iter()
+            .flatten()
+            .for_each(|nic| by_host.entry(&nic.node).or_default().push(verdict));
+    }
+    let mut by_host: Vec<_> = by_host.into_iter().collect();
+    by_host.sort_by_key(|(node, paths)| Reverse((paths.len(), *node)));
+    let mut explained = HashSet::new();
+    by_host.retain(|(_, paths)| {
+        paths.iter().fold(false, |adds, verdict| explained.insert(verdict.path.id) | adds)
+    });
+
+    if by_host.len() > MAX_SEPARATE {
+        for (rail, paths) in by_rail(world, paths) {
+            assessment.suspect(
+                Topic::Rail(rail.clone()),
+                PATH_PATIENCE,
+                wording::unreachable_rail(world, rail, &paths),
+            );
+        }
+    } else {
+        for (node, paths) in by_host {
+            assessment.suspect(
+                Topic::Reach(node.clone()),
+                PATH_PATIENCE,
+                wording::unreachable_host(world, node, &paths),
+            );
+        }
+    }
+}
+
+/// Bad paths that no NIC explains: a finding for a pair that stands alone, else one for the rail.
+fn unexplained(world: &World, symptom: Symptom, paths: Vec<&Verdict>, assessment: &mut Assessment) {
+    let convincing = |paths: &[&Verdict]| {
+        symptom != Symptom::Loss
+            || paths.iter().filter_map(|v| v.loss).map(|loss| loss.lost).sum::<u64>()
+                >= MIN_LOST_ON_A_PAIR
+    };
+    for (rail, paths) in by_rail(world, paths) {
+        let mut pairs: BTreeMap<Topic, Vec<&Verdict>> = BTreeMap::new();
+        for verdict in &paths {
+            pairs
+                .entry(Topic::pair(&verdict.path.source, &verdict.path.target))
+                .or_default()
+                .push(verdict);
+        }
+        let nics: BTreeSet<_> = paths.iter().flat_map(|verdict| ends(verdict)).collect();
+        if pairs.len() <= MAX_SEPARATE && nics.len() == pairs.len() * 2 {
+            for (topic, paths) in pairs.into_iter().filter(|(_, paths)| convincing(paths)) {
+                assessment.suspect(topic, PATH_PATIENCE, wording::pair(world, symptom, &paths));
+            }
+        } else if convincing(&paths) {
+            assessment.suspect(
+                Topic::Rail(rail.clone()),
+                PATH_PATIENCE,
+                wording::rail(world, symptom, rail, &paths),
+            );
+        }
+    }
+}
+
+/// A cross-rail path goes with the lesser of its rails, whichever way it runs.
+fn by_rail<'a, 'v>(
+    world: &World<'a>,
+    paths: Vec<&'v Verdict<'v>>,
+) -> BTreeMap<&'a RailName, Vec<&'v Verdict<'v>>> {
+    let mut rails: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for verdict in paths {
+        if let Some(rail) = ends(verdict).iter().filter_map(|nic| world.layout.rails.get(nic)).min()
+        {
+            rails.entry(rail).or_default().push(verdict);
+        }
+    }
+    rails
+}

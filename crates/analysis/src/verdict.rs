@@ -1,0 +1,95 @@
+//! What one path's recent reports say, before asking whose fault it is.
+
+use railsight_model::{Failure, Micros, Path};
+
+use crate::Thresholds;
+use crate::baseline::ranked;
+use crate::measurements::Sample;
+
+/// Fewer reports than this say nothing, and this many failed ones in a row are a cut.
+const ENOUGH_REPORTS: usize = 3;
+/// A path's latency is the median of this many reports' medians, so two bad ones change nothing.
+const LATENCY_REPORTS: usize = 5;
+/// A lossy path has recovered once a clean run should have lost this many: by chance, 1 in 1000.
+const EXPECTED_LOSSES_TO_CLEAR: f64 = 7.0;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Loss {
+    pub sent: u64,
+    pub lost: u64,
+}
+
+impl Loss {
+    pub(crate) fn ratio(self) -> f64 {
+        self.lost as f64 / self.sent.max(1) as f64
+    }
+
+    fn over(samples: &[Sample]) -> Self {
+        Self {
+            sent: samples.iter().map(Sample::sent).sum(),
+            lost: samples.iter().map(|sample| u64::from(sample.lost)).sum(),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Verdict<'a> {
+    pub path: &'a Path,
+    /// Nothing gets through, for this reason.
+    pub cut: Option<Failure>,
+    pub loss: Option<Loss>,
+    pub p50: Option<Micros>,
+    /// The baseline that `p50` is too far above.
+    pub slow_against: Option<Micros>,
+}
+
+impl<'a> Verdict<'a> {
+    /// None while there is too little to go on.
+    pub(crate) fn of(path: &'a Path, samples: &[Sample], thresholds: &Thresholds) -> Option<Self> {
+        let latest = &samples[samples.len().checked_sub(ENOUGH_REPORTS)?..];
+        if is_cut(latest) {
+            let failure =
+                latest.iter().rev().find_map(|sample| sample.failure).unwrap_or(Failure::Other);
+            return Some(Self {
+                path,
+                cut: Some(failure),
+                loss: None,
+                p50: None,
+                slow_against: None,
+            });
+        }
+        let mut medians: Vec<_> =
+            samples.iter().rev().filter_map(|sample| sample.p50).take(LATENCY_REPORTS).collect();
+        let p50 = ranked(&mut medians, 0.5).filter(|_| medians.len() >= ENOUGH_REPORTS);
+        Some(Self {
+            path,
+            cut: None,
+            loss: ongoing_loss(samples, thresholds),
+            p50,
+            slow_against: None,
+        })
+    }
+}
+
+fn is_cut(reports: &[Sample]) -> bool {
+    reports.iter().all(|sample| sample.answered == 0)
+}
+
+fn ongoing_loss(samples: &[Sample], thresholds: &Thresholds) -> Option<Loss> {
+    // What was lost in a cut, or on either edge of it, is that cut's doing.
+    let after_cut = samples
+        .windows(ENOUGH_REPORTS)
+        .rposition(is_cut)
+        .map_or(0, |start| start + ENOUGH_REPORTS + 1);
+    let samples = samples.get(after_cut..)?;
+
+    let first = samples.iter().position(|sample| sample.lost > 0)?;
+    let last = samples.iter().rposition(|sample| sample.lost > 0)?;
+    let spell = &samples[first..=last];
+    // One unbroken outage is a bounce or a stalled host, however many probes it cost. Loss recurs.
+    let recurs = spell.len() > 1 && !is_cut(spell);
+    let clean_since = Loss::over(&samples[last + 1..]).sent as f64;
+    let recovered = clean_since * Loss::over(spell).ratio() >= EXPECTED_LOSSES_TO_CLEAR;
+    let enough = Loss::over(samples).ratio() >= thresholds.loss_ratio;
+    (recurs && enough && !recovered).then(|| Loss::over(&samples[first..]))
+}

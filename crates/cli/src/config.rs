@@ -1,0 +1,252 @@
+//! The configuration file. Every key is optional, and an unknown one is an error.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Display;
+use std::net::IpAddr;
+use std::num::{NonZeroU32, NonZeroUsize};
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use anyhow::{Context, anyhow, bail};
+use railsight_agent::TransportChoice;
+use railsight_api::ServerUrl;
+use railsight_model::{
+    ByteSize, Network, NicFilter, NodeName, Period, Pkey, PortRange, RailName, RoceVersion,
+    ServiceLevel, Strategy, TrafficClass, text,
+};
+use railsight_server::RailsBy;
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer};
+
+use crate::args::Listen;
+
+const MAX_BYTES: u64 = 1 << 20;
+
+/// Declares the file's sections, and a list of their keys to make suggestions from.
+macro_rules! sections {
+    ($($section:ident: $type:ident { $($(#[$meta:meta])* $key:ident: $value:ty,)+ })+) => {
+        #[derive(Default, Deserialize)]
+        #[serde(default, deny_unknown_fields)]
+        pub(crate) struct Config {
+            $(pub $section: $type,)+
+        }
+
+        $(
+            #[derive(Default, Deserialize)]
+            #[serde(default, deny_unknown_fields, expecting = "a section")]
+            pub(crate) struct $type {
+                $($(#[$meta])* pub $key: Option<$value>,)+
+            }
+        )+
+
+        const KEYS: &[(&str, &[&str])] = &[$((stringify!($section), &[$(stringify!($key)),+]),)+];
+    };
+}
+
+sections! {
+    server: Server {
+        #[serde(deserialize_with = "parsed")]
+        listen: Listen,
+        data: PathBuf,
+        tls_cert: PathBuf,
+        tls_key: PathBuf,
+        token_file: PathBuf,
+        agent_token_file: PathBuf,
+        read_token_file: PathBuf,
+    }
+    probes: Probes {
+        interval: Period,
+        count: u32,
+        size: ByteSize,
+        timeout: Period,
+        traffic_class: TrafficClass,
+        service_level: ServiceLevel,
+        pkey: Pkey,
+        roce: RoceVersion,
+    }
+    plan: Plan {
+        strategy: Strategy,
+        peers: usize,
+        flow_labels: usize,
+        cross_rail: bool,
+        networks: BTreeSet<Network>,
+        rails_by: RailsBy,
+        rails: BTreeMap<RailName, NicFilter>,
+    }
+    findings: Findings {
+        slow_factor: f64,
+        slow_margin: Period,
+        slow_margin_software: Period,
+        loss_ratio: f64,
+        flap_count: usize,
+        flap_window: Period,
+        silent_after: Period,
+    }
+    retention: Retention {
+        reports: Period,
+        history: Period,
+    }
+    agent: Agent {
+        #[serde(deserialize_with = "parsed")]
+        server: ServerUrl,
+        token_file: PathBuf,
+        ca_file: PathBuf,
+        node: NodeName,
+        #[serde(deserialize_with = "parsed")]
+        listen: Listen,
+        advertise: IpAddr,
+        nics: NicFilter,
+        storage_nics: NicFilter,
+        transport: TransportChoice,
+        labels: BTreeMap<String, String>,
+        probe_ports: PortRange,
+        traffic_class: TrafficClass,
+        workers: NonZeroUsize,
+        max_queue_pairs: NonZeroU32,
+        unifaric_alias: bool,
+        lldpd_socket: PathBuf,
+    }
+}
+
+fn parsed<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(
+    deserializer: D,
+) -> Result<Option<T>, D::Error> {
+    String::deserialize(deserializer)?.parse().map(Some).map_err(D::Error::custom)
+}
+
+impl Config {
+    /// Without a file, every key is absent.
+    pub(crate) fn load(file: Option<&Path>) -> anyhow::Result<Self> {
+        let Some(file) = file else { return Ok(Self::default()) };
+        let text = read(file)
+            .with_context(|| format!("cannot read the configuration file {}", file.display()))?;
+        let mut config =
+            Self::parse(&text).map_err(|error| anyhow!("{}, {error}", file.display()))?;
+        config.anchor_paths(file.parent().unwrap_or(file));
+        Ok(config)
+    }
+
+    fn parse(text: &str) -> Result<Self, String> {
+        toml::from_str(text).map_err(|error| {
+            let before =
+                &text[..text.floor_char_boundary(error.span().map_or(0, |span| span.start))];
+            let number = before.matches('\n').count() + 1;
+            let unknown = error
+                .message()
+                .strip_prefix("unknown field `")
+                .and_then(|rest| rest.split_once("`, expected "));
+            match unknown {
+                Some((key, expected)) => format!(
+                    "line {number}: unknown key `{}`. {}",
+                    text::excerpt(key),
+                    suggestion(key, expected)
+                ),
+                None => {
+                    let line = text.lines().nth(number - 1).unwrap_or_default().trim();
+                    format!("line {number} (`{}`): {}", text::excerpt(line), error.message())
+                }
+            }
+        })
+    }
+
+    /// A relative path starts at the file's own folder, wherever the program was started.
+    fn anchor_paths(&mut self, folder: &Path) {
+        let Self { server, agent, .. } = self;
+        let tls = [&mut server.tls_cert, &mut server.tls_key, &mut agent.ca_file];
+        let tokens = [
+            &mut server.token_file,
+            &mut server.agent_token_file,
+            &mut server.read_token_file,
+            &mut agent.token_file,
+        ];
+        for path in [&mut server.data, &mut agent.lldpd_socket]
+            .into_iter()
+            .chain(tls)
+            .chain(tokens)
+            .flatten()
+        {
+            *path = folder.join(&path);
+        }
+    }
+}
+
+fn read(file: &Path) -> anyhow::Result<String> {
+    use std::io::Read;
+    let mut bytes = Vec::new();
+    std::fs::File::open(file)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > MAX_BYTES {
+        bail!("it is larger than {}", ByteSize(MAX_BYTES));
+    }
+    Ok(text::decode(&bytes))
+}
+
+/// `expected` is serde's list of the keys that may stand where `key` does.
+fn suggestion(key: &str, expected: &str) -> String {
+    let here = expected.split('`').skip(1).step_by(2).map(|known| (known, None));
+    let elsewhere = KEYS
+        .iter()
+        .flat_map(|&(section, keys)| keys.iter().map(move |&known| (known, Some(section))));
+    let key = key.to_lowercase().replace('-', "_");
+    let likeness = |known: &str| strsim::jaro_winkler(&key, known);
+    // Of equals the first wins, and so a key of this section.
+    let best = here.chain(elsewhere).min_by(|a, b| likeness(b.0).total_cmp(&likeness(a.0)));
+    match best.filter(|(known, _)| likeness(known) > 0.8) {
+        Some((known, None)) => format!("Did you mean `{known}`?"),
+        Some((known, Some(section))) => format!("Did you mean `{known}` under [{section}]?"),
+        None => format!("Expected {expected}"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn error(text: &str) -> String {
+        Config::parse(text).err().unwrap()
+    }
+
+    #[test]
+    fn an_unknown_key_gets_its_line_and_a_suggestion() {
+        assert_eq!(
+            error("[probes]\n\nintervall = \"1s\""),
+            "line 3: unknown key `intervall`. Did you mean `interval`?"
+        );
+        assert_eq!(
+            error("stratgy = \"topo\""),
+            "line 1: unknown key `stratgy`. Did you mean `strategy` under [plan]?"
+        );
+        assert_eq!(error("[probe]"), "line 1: unknown key `probe`. Did you mean `probes`?");
+        assert!(error("[retention]\nzzz = 1").ends_with("Expected `reports` or `history`"));
+    }
+
+    #[test]
+    fn a_bad_value_gets_its_line_and_an_example() {
+        assert_eq!(
+            error("[probes]\ninterval = 5"),
+            "line 2 (`interval = 5`): `5` is not a duration such as 500ms, 10s, 5m, 2h or 7d"
+        );
+    }
+
+    #[test]
+    fn the_sample_file_shows_every_key_with_a_valid_value() {
+        let sample = include_str!("../../../docs/railsight.toml");
+        let switched_on = sample.replace("\n#", "\n").replace("\n ", "\n# ");
+        Config::parse(sample).unwrap();
+        Config::parse(&switched_on).unwrap();
+        for (section, keys) in KEYS {
+            let body = switched_on
+                .split_once(&format!("\n[{section}]\n"))
+                .unwrap()
+                .1
+                .split("\n[")
+                .next()
+                .unwrap();
+            for key in *keys {
+                assert!(
+                    body.lines().any(|line| line.starts_with(&format!("{key} = "))),
+                    "{section}.{key}"
+                );
+            }
+        }
+    }
+}

@@ -1,0 +1,190 @@
+//! All that the server knows, and what it makes of it. No IO, and no clock but `now`.
+//!
+//! The methods that decide take `&self` and return [`Change`]s; [`Fleet::apply`] takes those in
+//! once they are stored.
+
+mod operator;
+mod review;
+mod status;
+mod sync;
+#[cfg(test)]
+mod tests;
+mod views;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use jiff::Timestamp;
+use railsight_analysis::{Baselines, Ledger, Measurements};
+use railsight_api::{Secret, StoredReport};
+use railsight_model::{Event, EventKind, Fabric, Layout, NodeName, PathKind};
+use railsight_store::{Change, Cursor, HostRecord};
+
+use crate::Policy;
+
+/// Why a request was not carried out.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub(crate) enum Refusal {
+    #[error("{0}")]
+    Invalid(String),
+    #[error("{0}")]
+    NotFound(String),
+    #[error("{0}")]
+    Conflict(String),
+    #[error("the server has more requests waiting than it can store. Try again shortly")]
+    Busy,
+    #[error("{0}")]
+    Unavailable(String),
+}
+
+pub(crate) type Decision = Result<Vec<Change>, Refusal>;
+
+pub(crate) struct Fleet {
+    policy: Policy,
+    probe_key: Secret,
+    records: BTreeMap<NodeName, HostRecord>,
+    cursors: BTreeMap<NodeName, Cursor>,
+    ledger: Ledger,
+    baselines: Baselines,
+    measurements: Measurements,
+
+    /// The hosts in service as of the last plan, and their shape.
+    fabric: Fabric,
+    layout: Layout,
+    plan_is_stale: bool,
+
+    /// Records whose history has grown by reports, which the next review stores.
+    unsaved: BTreeSet<NodeName>,
+    /// No agent is blamed for silence from before this.
+    listening_since: Timestamp,
+    reviewed_at: Timestamp,
+    tidied_at: Timestamp,
+    reports_stored: u64,
+}
+
+impl Fleet {
+    pub(crate) fn restore(policy: Policy, stored: Vec<Change>, now: Timestamp) -> Self {
+        let mut fleet = Self {
+            policy,
+            probe_key: Secret::random(),
+            records: BTreeMap::new(),
+            cursors: BTreeMap::new(),
+            ledger: Ledger::default(),
+            baselines: Baselines::default(),
+            measurements: Measurements::default(),
+            fabric: Fabric::default(),
+            layout: Layout::default(),
+            plan_is_stale: true,
+            unsaved: BTreeSet::new(),
+            listening_since: now,
+            reviewed_at: now,
+            tidied_at: now,
+            reports_stored: 0,
+        };
+        stored.into_iter().for_each(|change| fleet.apply(change, now));
+        fleet.replan();
+        fleet
+    }
+
+    /// What a server stores as it starts.
+    pub(crate) fn opening_changes(&self, now: Timestamp) -> Vec<Change> {
+        let (version, strategy) = (env!("CARGO_PKG_VERSION"), self.policy.plan.strategy);
+        let summary = format!(
+            "server {version} started: strategy {strategy}, every {}",
+            self.policy.probes.interval
+        );
+        let started =
+            Event { at: now, kind: EventKind::ServerStarted, node: None, finding: None, summary };
+        vec![Change::ProbeKey(self.probe_key.clone()), Change::Event(started)]
+    }
+
+    pub(crate) fn apply(&mut self, change: Change, now: Timestamp) {
+        match change {
+            Change::Host(record) => {
+                self.plan_is_stale = true;
+                self.records.insert(record.host.name.clone(), *record);
+            }
+            Change::Cursor(node, cursor) => self.move_cursor(node, cursor, now),
+            Change::Report(report) => {
+                self.reports_stored += 1;
+                self.replay(&[report]);
+            }
+            Change::Finding(entry) => self.ledger.put(*entry),
+            Change::Baselines(baselines) => self.baselines.extend(baselines),
+            Change::ProbeKey(key) => self.probe_key = key,
+            Change::Event(_) | Change::Prune { .. } => {}
+        }
+    }
+
+    /// Takes in reports that are stored.
+    pub(crate) fn replay(&mut self, reports: &[StoredReport]) {
+        for report in reports {
+            for result in &report.results {
+                let path = self.measurements.record(&report.node, result, report.measured_at);
+                let worked =
+                    path.filter(|path| result.answered() > 0 && path.kind != PathKind::Loopback);
+                for end in worked.into_iter().flat_map(|path| [&path.source, &path.target]) {
+                    if self
+                        .records
+                        .get_mut(&end.node)
+                        .is_some_and(|record| record.history.note_carried_probes(&end.nic))
+                    {
+                        self.unsaved.insert(end.node.clone());
+                    }
+                }
+            }
+        }
+    }
+
+    fn move_cursor(&mut self, node: NodeName, cursor: Cursor, now: Timestamp) {
+        let interval = self.sync_interval();
+        let was_away = self.cursors.get(&node).is_some_and(|old| {
+            old.boot_id != cursor.boot_id
+                || old.last_seen.max(self.listening_since) + interval * 4 < now
+        });
+        // Its peers lost probes meanwhile, and need a moment to learn its port and reconnect.
+        if was_away && let Some(host) = self.fabric.hosts.get(&node) {
+            host.probed_nics()
+                .for_each(|nic| self.measurements.excuse(host.nic_id(nic), now + interval * 2));
+        }
+        self.cursors.insert(node, cursor);
+    }
+
+    pub(crate) fn last_seen(&self) -> Vec<(NodeName, Timestamp)> {
+        self.cursors.iter().map(|(node, cursor)| (node.clone(), cursor.last_seen)).collect()
+    }
+
+    pub(crate) fn was_deaf_until(&mut self, now: Timestamp) {
+        self.listening_since = now;
+    }
+
+    /// As often as paths are probed, within reason; less often in a large fleet, so that the server
+    /// never takes more than 400 reports a second.
+    pub(crate) fn sync_interval(&self) -> Duration {
+        let wanted =
+            self.policy.probes.interval.0.clamp(Duration::from_millis(500), Duration::from_secs(2));
+        wanted.max(Duration::from_secs(self.fabric.hosts.len() as u64 / 400))
+    }
+
+    /// How often each path is reported on.
+    fn cadence(&self) -> Duration {
+        self.sync_interval().max(self.policy.probes.interval.0)
+    }
+
+    fn silent_after(&self) -> Duration {
+        self.policy.thresholds.silent_after.max(self.sync_interval() * 3)
+    }
+
+    fn is_silent(&self, cursor: &Cursor, now: Timestamp) -> bool {
+        cursor.last_seen.max(self.listening_since) + self.silent_after() < now
+    }
+
+    fn record(&self, node: &NodeName) -> Result<&HostRecord, Refusal> {
+        let unknown = || {
+            Refusal::NotFound(format!(
+                "no host named {node} has ever reported. `railsight status` lists those that have"
+            ))
+        };
+        self.records.get(node).ok_or_else(unknown)
+    }
+}

@@ -1,0 +1,104 @@
+//! What operators may change. Each change leaves an event.
+
+use jiff::Timestamp;
+use railsight_api::{HostMode, ModeRequest, SilenceRequest};
+use railsight_model::{Event, EventKind, Finding, FindingId, NodeName, text};
+use railsight_store::{Change, HostRecord, Service};
+
+use super::{Decision, Fleet, Refusal};
+
+const MAX_REASON_BYTES: usize = 1000;
+
+impl Fleet {
+    pub(crate) fn decide_mode(
+        &self,
+        node: &NodeName,
+        request: ModeRequest,
+        now: Timestamp,
+    ) -> Decision {
+        let ModeRequest { mode, duration, reason } = request;
+        let what = match (mode, duration) {
+            (HostMode::Maintenance, Some(duration)) => format!("is in maintenance for {duration}"),
+            (HostMode::Maintenance, None) => "is in maintenance".into(),
+            (HostMode::Retired, None) => "is retired".into(),
+            (HostMode::Active, None) => "is back in service".into(),
+            (_, Some(_)) => {
+                return Err(Refusal::Invalid("duration: only maintenance can have one".into()));
+            }
+        };
+        let summary = with_reason(format!("{node} {what}"), reason.as_deref())?;
+        let service = Service { mode, until: duration.map(|duration| now + duration.0), reason };
+        Ok(noted(HostRecord { service, ..self.record(node)?.clone() }, summary, now))
+    }
+
+    pub(crate) fn decide_port_use(
+        &self,
+        node: &NodeName,
+        port: &str,
+        unused: bool,
+        now: Timestamp,
+    ) -> Decision {
+        let mut record = self.record(node)?.clone();
+        let nics = &record.host.inventory.nics;
+        let Some(nic) = nics.iter().find(|nic| nic.answers_to(port)) else {
+            let known = text::list(nics.iter().map(|nic| nic.label()));
+            return Err(Refusal::NotFound(format!(
+                "{node} has no port `{}`. It has {known}",
+                text::excerpt(port)
+            )));
+        };
+        let summary = format!(
+            "{node} {} is marked {}",
+            nic.label(),
+            if unused { "unused" } else { "in use" }
+        );
+        if unused {
+            record.unused_ports.insert(nic.name.clone());
+        } else {
+            record.unused_ports.remove(&nic.name);
+        }
+        Ok(noted(record, summary, now))
+    }
+
+    /// Without a request, ends the silence.
+    pub(crate) fn decide_silence(
+        &self,
+        id: FindingId,
+        request: Option<SilenceRequest>,
+        now: Timestamp,
+    ) -> Decision {
+        let mut entry = self.ledger.entry(id).ok_or_else(|| not_open(id))?;
+        entry.silence(request.as_ref().map(|request| now + request.duration.0));
+        let summary = match request {
+            Some(SilenceRequest { duration, reason }) => {
+                with_reason(format!("{id} is silenced for {duration}"), reason.as_deref())?
+            }
+            None => format!("{id} is no longer silenced"),
+        };
+        let event = entry.event(now, EventKind::Operator, summary);
+        Ok(vec![Change::Finding(entry.into()), Change::Event(event)])
+    }
+
+    pub(crate) fn finding(&self, id: FindingId) -> Result<Finding, Refusal> {
+        self.ledger.entry(id).map(|entry| entry.finding).ok_or_else(|| not_open(id))
+    }
+}
+
+fn not_open(id: FindingId) -> Refusal {
+    Refusal::NotFound(format!("no finding {id} is open. `railsight findings` lists those that are"))
+}
+
+fn with_reason(summary: String, reason: Option<&str>) -> Result<String, Refusal> {
+    match reason {
+        Some(reason) if reason.len() > MAX_REASON_BYTES => {
+            Err(Refusal::Invalid(format!("reason: longer than {MAX_REASON_BYTES} bytes")))
+        }
+        Some(reason) => Ok(format!("{summary}: {reason}")),
+        None => Ok(summary),
+    }
+}
+
+fn noted(record: HostRecord, summary: String, now: Timestamp) -> Vec<Change> {
+    let event = Event::on_host(now, EventKind::Operator, &record.host.name, summary);
+    vec![Change::Host(record.into()), Change::Event(event)]
+}

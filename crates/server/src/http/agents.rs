@@ -1,0 +1,36 @@
+//! Routes for the agent token.
+
+use axum::Json;
+use axum::extract::State;
+use railsight_api::{ErrorBody, ProbeAccess, SyncRequest, SyncResponse};
+
+use super::error::Answer;
+use super::extract::{Agent, Body, Path};
+use crate::keeper::Handle;
+
+/// Register, report and get the plan.
+///
+/// A success means that every report up to `acknowledged` is on disk. Repeating a request is harmless.
+#[utoipa::path(post, path = "/api/v1/sync", tag = "agent", request_body = SyncRequest,
+    responses((status = 200, body = SyncResponse), (status = "default", body = ErrorBody)))]
+pub(super) async fn sync(
+    _: Agent,
+    State(handle): State<Handle>,
+    Body(request): Body<SyncRequest>,
+) -> Answer<SyncResponse> {
+    let (node, boot_id, version) =
+        (request.node.clone(), request.boot_id, request.assignment_version.clone());
+    handle.change(Some(node.clone()), |fleet, now| fleet.decide_sync(request, now)).await?;
+    Ok(Json(handle.fleet().answer_sync(&node, boot_id, version.as_deref())))
+}
+
+/// Get what it takes to probe a host by hand.
+#[utoipa::path(get, path = "/api/v1/probe-access/{host}", tag = "agent", params(("host" = String, Path)),
+    responses((status = 200, body = ProbeAccess), (status = "default", body = ErrorBody)))]
+pub(super) async fn probe_access(
+    _: Agent,
+    State(handle): State<Handle>,
+    Path(host): Path<String>,
+) -> Json<ProbeAccess> {
+    Json(handle.fleet().probe_access(&host))
+}

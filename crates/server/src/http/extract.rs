@@ -1,0 +1,107 @@
+//! What handlers take from a request: proof of a role, and input whose errors name the field.
+
+use axum::body::Bytes;
+use axum::extract::{self, FromRequest, FromRequestParts, Request};
+use axum::http::request::Parts;
+use axum::http::{StatusCode, header};
+use railsight_api::MAX_BODY_BYTES;
+use railsight_model::ByteSize;
+use serde::de::DeserializeOwned;
+
+use super::{ApiError, App};
+use crate::Role;
+
+/// Declares an argument that a handler can only be given by a caller who has the role.
+macro_rules! proof_of_role {
+    ($($role:ident),+) => {$(
+        pub(super) struct $role;
+
+        impl FromRequestParts<App> for $role {
+            type Rejection = ApiError;
+
+            async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, ApiError> {
+                authorise(parts, app, Role::$role).map(|()| Self)
+            }
+        }
+    )+};
+}
+
+proof_of_role!(Admin, Agent, Reader);
+
+fn authorise(parts: &Parts, app: &App, needed: Role) -> Result<(), ApiError> {
+    let header = parts.headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok());
+    let bearer = header
+        .and_then(|header| header.split_once(' '))
+        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+    let cure = || {
+        format!(
+            "Send `Authorization: Bearer TOKEN` with the {} token (`{}` in the server's data folder)",
+            needed.title(),
+            needed.file_name()
+        )
+    };
+    let Some((_, token)) = bearer else {
+        return Err(ApiError::new(
+            StatusCode::UNAUTHORIZED,
+            format!("a token is needed. {}", cure()),
+        ));
+    };
+    app.tokens.allows(token.trim(), needed).map_err(|held| match held {
+        None => ApiError::new(StatusCode::UNAUTHORIZED, format!("wrong token. {}", cure())),
+        Some(held) => ApiError::new(
+            StatusCode::FORBIDDEN,
+            format!(
+                "the {} token may not do this. Use the {} token (`{}` in the server's data folder)",
+                held.title(),
+                needed.title(),
+                needed.file_name()
+            ),
+        ),
+    })
+}
+
+/// A JSON body, whatever its declared content type.
+pub(super) struct Body<T>(pub T);
+
+impl<T: DeserializeOwned> FromRequest<App> for Body<T> {
+    type Rejection = ApiError;
+
+    async fn from_request(request: Request, app: &App) -> Result<Self, ApiError> {
+        let bytes = Bytes::from_request(request, app).await.map_err(|rejection| match rejection
+            .status()
+        {
+            status @ StatusCode::PAYLOAD_TOO_LARGE => ApiError::new(
+                status,
+                format!("the body is larger than {}", ByteSize(MAX_BODY_BYTES as u64)),
+            ),
+            status => ApiError::new(status, rejection.body_text()),
+        })?;
+        let mut reader = serde_json::Deserializer::from_slice(
+            bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes),
+        );
+        let invalid = |error: &dyn std::error::Error| {
+            ApiError::new(StatusCode::BAD_REQUEST, format!("invalid body: {error}"))
+        };
+        let value =
+            serde_path_to_error::deserialize(&mut reader).map_err(|error| invalid(&error))?;
+        reader.end().map(|()| Self(value)).map_err(|error| invalid(&error))
+    }
+}
+
+/// Declares one of axum's extractors again, with its refusal in our form.
+macro_rules! with_our_errors {
+    ($($extractor:ident),+) => {$(
+        pub(super) struct $extractor<T>(pub T);
+
+        impl<T: DeserializeOwned + Send> FromRequestParts<App> for $extractor<T> {
+            type Rejection = ApiError;
+
+            async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, ApiError> {
+                let extracted = extract::$extractor::from_request_parts(parts, app).await;
+                extracted.map(|value| Self(value.0)).map_err(|error| ApiError::new(error.status(), error.body_text()))
+            }
+        }
+    )+};
+}
+
+with_our_errors!(Path, Query);

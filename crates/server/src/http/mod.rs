@@ -1,0 +1,80 @@
+//! The HTTP API. Its OpenAPI document is generated from the routes below.
+
+mod agents;
+mod error;
+mod extract;
+mod operators;
+mod readers;
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::{DefaultBodyLimit, FromRef};
+use axum::http::StatusCode;
+use railsight_api::MAX_BODY_BYTES;
+use utoipa::OpenApi;
+use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use self::error::ApiError;
+use crate::keeper::Handle;
+use crate::tokens::Tokens;
+
+#[derive(Clone)]
+struct App {
+    handle: Handle,
+    tokens: Arc<Tokens>,
+}
+
+impl FromRef<App> for Handle {
+    fn from_ref(app: &App) -> Self {
+        app.handle.clone()
+    }
+}
+
+#[derive(OpenApi)]
+#[openapi(
+    info(title = "railsight", description = "Whether an RDMA fabric is fit for the next job, and if not, what to fix."),
+    security(("token" = [])),
+)]
+struct Document;
+
+fn routes() -> OpenApiRouter<App> {
+    let mut document = Document::openapi();
+    let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
+    document.components.get_or_insert_default().add_security_scheme("token", bearer);
+    OpenApiRouter::with_openapi(document)
+        .routes(routes!(agents::sync))
+        .routes(routes!(agents::probe_access))
+        .routes(routes!(operators::set_mode))
+        .routes(routes!(operators::mark_unused, operators::mark_used))
+        .routes(routes!(operators::silence, operators::unsilence))
+        .routes(routes!(readers::status))
+        .routes(routes!(readers::findings))
+        .routes(routes!(readers::events))
+        .routes(routes!(readers::paths))
+        .routes(routes!(readers::host))
+        .routes(routes!(readers::reports))
+        .routes(routes!(readers::document))
+        .routes(routes!(readers::metrics))
+        .routes(routes!(readers::health))
+}
+
+/// The OpenAPI document.
+pub fn openapi() -> utoipa::openapi::OpenApi {
+    routes().into_openapi()
+}
+
+pub(crate) fn router(handle: Handle, tokens: Tokens) -> Router {
+    let refuse =
+        |status, message: &'static str| move || async move { ApiError::new(status, message) };
+    Router::from(routes())
+        .fallback(refuse(StatusCode::NOT_FOUND, "no such route. /api/v1/openapi.json lists them"))
+        .method_not_allowed_fallback(refuse(
+            StatusCode::METHOD_NOT_ALLOWED,
+            "this route takes another method. /api/v1/openapi.json lists them",
+        ))
+        .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
+        .with_state(App { handle, tokens: Arc::new(tokens) })
+}

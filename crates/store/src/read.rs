@@ -1,0 +1,121 @@
+//! Reading back.
+
+use jiff::Timestamp;
+use railsight_analysis::Entry;
+use railsight_api::StoredReport;
+use railsight_model::{Event, Finding, NodeName};
+use serde::de::DeserializeOwned;
+use sqlx::query::QueryScalar;
+use sqlx::sqlite::SqliteArguments;
+use sqlx::{Sqlite, query_as, query_scalar};
+
+use crate::write::{BASELINES, PROBE_KEY};
+use crate::{Change, Cursor, Store, StoreError};
+
+impl Store {
+    /// The changes that rebuild the server's state, less its reports.
+    pub async fn state(&self, now: Timestamp) -> Result<Vec<Change>, StoreError> {
+        let singleton =
+            |name| query_scalar("SELECT value FROM singletons WHERE name = $1").bind(name);
+        let findings = query_scalar(
+            "SELECT entry FROM findings
+             WHERE resolved_at IS NULL OR silenced_until > $1 OR id = (SELECT MAX(id) FROM findings) ORDER BY id",
+        );
+        let mut changes = Vec::new();
+        changes.extend(self.records(singleton(PROBE_KEY)).await?.into_iter().map(Change::ProbeKey));
+        changes
+            .extend(self.records(singleton(BASELINES)).await?.into_iter().map(Change::Baselines));
+        changes.extend(
+            self.records(query_scalar("SELECT record FROM hosts"))
+                .await?
+                .into_iter()
+                .map(Change::Host),
+        );
+        changes.extend(
+            self.records(findings.bind(now.as_millisecond()))
+                .await?
+                .into_iter()
+                .map(Change::Finding),
+        );
+        for row in query_as("SELECT node, boot_id, sequence, last_seen FROM cursors")
+            .fetch_all(&self.pool)
+            .await?
+        {
+            changes
+                .push(cursor(&row).ok_or_else(|| StoreError::Record(format!("cursor {row:?}")))?);
+        }
+        Ok(changes)
+    }
+
+    /// The latest reports of one host, oldest first.
+    pub async fn reports(
+        &self,
+        node: &NodeName,
+        since: Timestamp,
+        limit: u32,
+    ) -> Result<Vec<StoredReport>, StoreError> {
+        let query = query_scalar(
+            "SELECT report FROM reports WHERE node = $1 AND measured_at >= $2
+             ORDER BY measured_at DESC, sequence DESC LIMIT $3",
+        );
+        self.oldest_first(query.bind(node.as_str()).bind(since.as_millisecond()).bind(limit)).await
+    }
+
+    /// The latest events, oldest first.
+    pub async fn events(
+        &self,
+        node: Option<&NodeName>,
+        since: Timestamp,
+        limit: u32,
+    ) -> Result<Vec<Event>, StoreError> {
+        let query = query_scalar(
+            "SELECT event FROM events WHERE ($1 IS NULL OR node = $1) AND at >= $2 ORDER BY at DESC, id DESC LIMIT $3",
+        );
+        self.oldest_first(
+            query.bind(node.map(NodeName::as_str)).bind(since.as_millisecond()).bind(limit),
+        )
+        .await
+    }
+
+    /// The findings that were resolved last, latest first.
+    pub async fn resolved_findings(&self, limit: u32) -> Result<Vec<Finding>, StoreError> {
+        let query = query_scalar(
+            "SELECT entry FROM findings WHERE resolved_at IS NOT NULL ORDER BY resolved_at DESC LIMIT $1",
+        );
+        Ok(self
+            .records::<Entry>(query.bind(limit))
+            .await?
+            .into_iter()
+            .map(|entry| entry.finding)
+            .collect())
+    }
+
+    async fn records<T: DeserializeOwned>(
+        &self,
+        query: JsonQuery<'_>,
+    ) -> Result<Vec<T>, StoreError> {
+        query
+            .fetch_all(&self.pool)
+            .await?
+            .iter()
+            .map(|json| Ok(serde_json::from_str(json)?))
+            .collect()
+    }
+
+    async fn oldest_first<T: DeserializeOwned>(
+        &self,
+        newest_first: JsonQuery<'_>,
+    ) -> Result<Vec<T>, StoreError> {
+        Ok(self.records(newest_first).await?.into_iter().rev().collect())
+    }
+}
+
+/// Selects one column, of JSON.
+type JsonQuery<'a> = QueryScalar<'a, Sqlite, String, SqliteArguments>;
+
+fn cursor((node, boot_id, sequence, last_seen): &(String, String, i64, i64)) -> Option<Change> {
+    let last_seen = Timestamp::from_millisecond(*last_seen).ok()?;
+    let cursor =
+        Cursor { boot_id: boot_id.parse().ok()?, sequence: sequence.cast_unsigned(), last_seen };
+    Some(Change::Cursor(node.parse().ok()?, cursor))
+}

@@ -1,0 +1,82 @@
+use jiff::Timestamp;
+use railsight_api::StoredReport;
+use railsight_model::{BootId, Event, EventKind, NodeName};
+
+use super::*;
+
+fn at(second: i64) -> Timestamp {
+    Timestamp::from_second(second).unwrap()
+}
+
+fn node() -> NodeName {
+    NodeName::lossy("a")
+}
+
+fn report(sequence: u64) -> Change {
+    let measured_at = at(sequence as i64);
+    Change::Report(StoredReport {
+        node: node(),
+        boot_id: BootId(u64::MAX),
+        sequence,
+        measured_at,
+        results: vec![],
+    })
+}
+
+async fn sequences(store: &Store) -> Vec<u64> {
+    store.reports(&node(), at(0), 100).await.unwrap().iter().map(|report| report.sequence).collect()
+}
+
+#[tokio::test]
+async fn commits_survive_reopening_and_a_repeated_report_is_stored_once() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("db");
+    let cursor = Change::Cursor(
+        node(),
+        Cursor { boot_id: BootId(u64::MAX), sequence: u64::MAX, last_seen: at(9) },
+    );
+    let store = Store::open(&file).await.unwrap();
+    store.commit(&[report(1), report(2), report(1), cursor.clone()]).await.unwrap();
+    store.close().await;
+
+    let store = Store::open(&file).await.unwrap();
+    assert_eq!(store.state(at(10)).await.unwrap(), [cursor]);
+    assert_eq!(sequences(&store).await, [1, 2]);
+}
+
+#[tokio::test]
+async fn pruning_keeps_what_is_within_retention() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Store::open(&folder.path().join("db")).await.unwrap();
+    let event = |second| {
+        Event::on_host(at(second), EventKind::LinkUp, &node(), "'; DROP TABLE events; --".into())
+    };
+    store
+        .commit(&[report(1), report(5), Change::Event(event(1)), Change::Event(event(3))])
+        .await
+        .unwrap();
+    store.commit(&[Change::Prune { reports: at(5), history: at(2) }]).await.unwrap();
+    assert_eq!(sequences(&store).await, [5]);
+    assert_eq!(store.events(None, at(0), 100).await.unwrap(), [event(3)]);
+    assert_eq!(store.events(Some(&NodeName::lossy("b")), at(0), 100).await.unwrap(), []);
+}
+
+#[tokio::test]
+async fn a_database_from_a_later_release_is_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("db");
+    let store = Store::open(&file).await.unwrap();
+    sqlx::query("INSERT INTO migrations VALUES (999)").execute(&store.pool).await.unwrap();
+    store.close().await;
+    assert!(matches!(Store::open(&file).await, Err(StoreError::Newer { found: 999, .. })));
+}
+
+#[tokio::test]
+async fn a_file_that_is_no_database_is_refused_and_left_alone() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("db");
+    let content = "not a database\n".repeat(100);
+    std::fs::write(&file, &content).unwrap();
+    assert!(matches!(Store::open(&file).await, Err(StoreError::Open { .. })));
+    assert_eq!(std::fs::read_to_string(&file).unwrap(), content);
+}

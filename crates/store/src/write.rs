@@ -1,0 +1,83 @@
+//! Committing changes.
+
+use jiff::Timestamp;
+use serde_json::to_string as json;
+use sqlx::{SqliteConnection, query};
+
+use crate::{Change, Store, StoreError};
+
+pub(crate) const BASELINES: &str = "baselines";
+pub(crate) const PROBE_KEY: &str = "probe_key";
+
+impl Store {
+    /// All or nothing, and on disk when it returns.
+    pub async fn commit(&self, changes: &[Change]) -> Result<(), StoreError> {
+        if changes.is_empty() {
+            return Ok(());
+        }
+        let mut transaction = self.pool.begin().await?;
+        for change in changes {
+            write(&mut transaction, change).await?;
+        }
+        Ok(transaction.commit().await?)
+    }
+}
+
+async fn write(connection: &mut SqliteConnection, change: &Change) -> Result<(), StoreError> {
+    let singleton = |name: &'static str, value: String| {
+        query("INSERT INTO singletons VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = $2")
+            .bind(name)
+            .bind(value)
+    };
+    let statement = match change {
+        Change::Host(record) => {
+            query("INSERT INTO hosts VALUES ($1, $2) ON CONFLICT (node) DO UPDATE SET record = $2")
+                .bind(record.host.name.as_str())
+                .bind(json(record)?)
+        }
+        Change::Cursor(node, cursor) => query(
+            "INSERT INTO cursors VALUES ($1, $2, $3, $4)
+             ON CONFLICT (node) DO UPDATE SET boot_id = $2, sequence = $3, last_seen = $4",
+        )
+        .bind(node.as_str())
+        .bind(cursor.boot_id.to_string())
+        .bind(cursor.sequence.cast_signed())
+        .bind(cursor.last_seen.as_millisecond()),
+        Change::Report(report) => {
+            query("INSERT INTO reports VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING")
+                .bind(report.node.as_str())
+                .bind(report.boot_id.to_string())
+                .bind(report.sequence.cast_signed())
+                .bind(report.measured_at.as_millisecond())
+                .bind(json(report)?)
+        }
+        Change::Finding(entry) => query(
+            "INSERT INTO findings VALUES ($1, $2, $3, $4)
+             ON CONFLICT (id) DO UPDATE SET resolved_at = $2, silenced_until = $3, entry = $4",
+        )
+        .bind(i64::from(entry.finding.id.0))
+        .bind(entry.finding.resolved_at.map(Timestamp::as_millisecond))
+        .bind(entry.finding.silenced_until.map(Timestamp::as_millisecond))
+        .bind(json(entry)?),
+        Change::Event(event) => query("INSERT INTO events (at, node, event) VALUES ($1, $2, $3)")
+            .bind(event.at.as_millisecond())
+            .bind(event.node.as_ref().map(|node| node.as_str()))
+            .bind(json(event)?),
+        Change::Baselines(baselines) => singleton(BASELINES, json(baselines)?),
+        Change::ProbeKey(key) => singleton(PROBE_KEY, json(key)?),
+        Change::Prune { reports, history } => {
+            query("DELETE FROM reports WHERE measured_at < $1")
+                .bind(reports.as_millisecond())
+                .execute(&mut *connection)
+                .await?;
+            query("DELETE FROM events WHERE at < $1")
+                .bind(history.as_millisecond())
+                .execute(&mut *connection)
+                .await?;
+            // The newest finding stays, so that its id is never given out again.
+            query("DELETE FROM findings WHERE resolved_at < $1 AND id < (SELECT MAX(id) FROM findings)").bind(history.as_millisecond())
+        }
+    };
+    statement.execute(connection).await?;
+    Ok(())
+}
