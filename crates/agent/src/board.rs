@@ -6,7 +6,7 @@ use std::sync::Arc;
 use railsight_api::{AssignedPath, Assignment, PathState};
 use railsight_formats::exposition::Buckets;
 use railsight_model::{
-    Failure, Histogram, Operation, PathId, PathKind, PathResult, RecentHistogram,
+    Failure, Histogram, Micros, Operation, PathId, PathKind, PathResult, RecentHistogram,
 };
 
 use crate::round::Round;
@@ -42,6 +42,7 @@ pub(crate) struct RoundTrips {
     pub operation: Operation,
     pub ever: Buckets,
     pub recent: RecentHistogram,
+    pub latest_mean: Option<Micros>,
 }
 
 /// A copy to write metrics from, so that a slow scrape holds up no prober.
@@ -108,6 +109,7 @@ impl Score {
             operation,
             ever: Buckets::new(BOUNDS),
             recent: RecentHistogram::default(),
+            latest_mean: None,
         };
         Self {
             latest: PathResult::empty(assigned.path.id),
@@ -135,9 +137,9 @@ impl Score {
         if let Some(failure) = result.failure {
             *self.failures.entry(failure).or_default() += 1;
         }
-        for RoundTrips { operation, ever, recent } in &mut self.round_trips {
-            let samples = round.samples.iter().filter(|sample| sample.operation == *operation);
-            samples.for_each(|sample| ever.observe(sample.round_trip.as_secs_f64()));
+        for RoundTrips { operation, ever, recent, latest_mean } in &mut self.round_trips {
+            round.round_trips(*operation).for_each(|time| ever.observe(time.as_secs_f64()));
+            *latest_mean = round.perftest_mean(*operation);
             recent.push(result.round_trips.get(operation).unwrap_or(&Histogram::default()));
         }
         self.latest = result;

@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use railsight_api::{AssignedPath, Assignment};
+use railsight_api::{AssignedPath, Assignment, random_bytes};
 use railsight_model::{PathId, ProbeSettings};
 use tokio::sync::watch;
-use tokio::time::{Instant, MissedTickBehavior, interval_at, sleep};
+use tokio::time::{MissedTickBehavior, interval, sleep};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::{Shared, rdma, udp};
@@ -81,14 +81,15 @@ pub(crate) async fn follow(
 }
 
 async fn probe_rdma(assigned: AssignedPath, settings: ProbeSettings, shared: Arc<Shared>) {
-    // Paths start at different moments, so that they do not queue behind each other.
     let period = settings.interval.0;
-    let phase = period.min(Duration::from_secs(1)) * (assigned.path.id.0 % 1024) as u32 / 1024;
-    let mut ticks = interval_at(Instant::now() + phase, period);
+    let spread = period.min(Duration::from_secs(1)).mul_f64(0.9);
+    let mut ticks = interval(period);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
     let mut prober = rdma::Prober::new(shared.rdma.clone(), assigned.clone(), settings);
     for attempt in 1_u64.. {
         ticks.tick().await;
+        // At a fixed moment, a round would meet the same other rounds and periodic jobs every time.
+        sleep(spread * u32::from(u16::from_ne_bytes(random_bytes())) / (1 << 16)).await;
         let Some(key) = shared.keys.cluster_key() else { continue };
         let inventory = shared.inventory.borrow().clone();
         let round = prober.round(&inventory.nics, &key).await;
@@ -109,7 +110,7 @@ fn probe_udp(
 ) {
     let mut prober = udp::Prober::new(paths, settings);
     while !stop.is_cancelled() {
-        let next = std::time::Instant::now() + settings.interval.0;
+        let next = Instant::now() + settings.interval.0;
         if let Some(key) = shared.keys.cluster_key() {
             let inventory = shared.inventory.borrow().clone();
             let rounds = prober.round(&inventory.nics, &key);
@@ -117,7 +118,7 @@ fn probe_udp(
             paths.iter().zip(&rounds).for_each(|(assigned, round)| board.record(assigned, round));
         }
         while let Some(left) =
-            next.checked_duration_since(std::time::Instant::now()).filter(|_| !stop.is_cancelled())
+            next.checked_duration_since(Instant::now()).filter(|_| !stop.is_cancelled())
         {
             std::thread::sleep(left.min(Duration::from_secs(1)));
         }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use railsight_model::{Failure, Operation, PathId, PathResult, Timing};
+use railsight_model::{Failure, Micros, Operation, PathId, PathResult, Timing};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Round {
@@ -38,6 +38,21 @@ impl Round {
         self.fault = Some(fault);
     }
 
+    /// The mean without the two slowest probes, which is how perftest makes its `t_avg`.
+    pub(crate) fn perftest_mean(&self, operation: Operation) -> Option<Micros> {
+        let mut times: Vec<_> = self.round_trips(operation).collect();
+        times.sort_unstable();
+        times.truncate(times.len().saturating_sub(2).max(times.len().div_ceil(2)));
+        times.iter().sum::<Duration>().checked_div(times.len() as u32).map(Micros::from)
+    }
+
+    pub(crate) fn round_trips(&self, operation: Operation) -> impl Iterator<Item = Duration> {
+        self.samples
+            .iter()
+            .filter(move |sample| sample.operation == operation)
+            .map(|sample| sample.round_trip)
+    }
+
     pub(crate) fn result(&self, path: PathId) -> PathResult {
         let mut result = PathResult::empty(path);
         for sample in &self.samples {
@@ -61,5 +76,27 @@ impl From<Fault> for Round {
         let mut round = Self::default();
         round.fail(fault);
         round
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_mean_leaves_out_the_two_slowest_but_never_most() {
+        let mean = |micros: &[u64]| {
+            let read = |&us| Sample {
+                operation: Operation::Read,
+                round_trip: Duration::from_micros(us),
+                timing: Timing::Polled,
+            };
+            Round { samples: micros.iter().map(read).collect(), ..Round::default() }
+                .perftest_mean(Operation::Read)
+        };
+        assert_eq!(mean(&[900, 2, 3, 800, 4]), Some(Micros(3.0)));
+        assert_eq!(mean(&[2, 4, 900]), Some(Micros(3.0)));
+        assert_eq!(mean(&[7]), Some(Micros(7.0)));
+        assert_eq!(mean(&[]), None);
     }
 }

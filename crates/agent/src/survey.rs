@@ -16,7 +16,7 @@ use crate::rdma::Rdma;
 use crate::whereabouts::Whereabouts;
 use crate::{Settings, TransportChoice};
 
-const INTERVAL: Duration = Duration::from_millis(500);
+const INTERVAL: Duration = Duration::from_secs(1);
 
 pub(crate) struct Survey {
     settings: Settings,

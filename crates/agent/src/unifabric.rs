@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use railsight_api::{AssignedPath, PathState};
 use railsight_formats::exposition::{Exposition, Labels};
-use railsight_model::{Failure, Histogram, Inventory, Operation, Strategy};
+use railsight_model::{Failure, Inventory, Operation, Strategy};
 
 use crate::board::Snapshot;
 
@@ -17,7 +17,7 @@ const HELP: &str = "Mean RDMA latency of the latest round in microseconds, as pe
 /// The latest rounds of all flow labels between two NICs, which Unifabric's labels do not tell apart.
 #[derive(Default)]
 struct Series {
-    round_trips: Histogram,
+    means_us: Vec<f64>,
     failure: Option<Failure>,
 }
 
@@ -38,10 +38,10 @@ pub(crate) fn write(
             continue;
         }
         let labels = labels(assigned, snapshot, inventory);
-        for &operation in Operation::all_over(assigned.path.route.transport) {
-            let series = series.entry((labels.clone(), operation)).or_default();
-            match score.latest.round_trips.get(&operation) {
-                Some(round_trips) => series.round_trips.merge(round_trips),
+        for times in &score.round_trips {
+            let series = series.entry((labels.clone(), times.operation)).or_default();
+            match times.latest_mean {
+                Some(mean) => series.means_us.push(mean.0),
                 None => series.failure = Some(score.latest.failure.unwrap_or(Failure::Other)),
             }
         }
@@ -49,11 +49,9 @@ pub(crate) fn write(
     let sample = |((labels, operation), series): (&(Labels, Operation), &Series)| {
         let (state, error, mean) = match series.failure {
             Some(failure) => ("failed", failure.as_str(), 0.0),
-            None => (
-                "success",
-                "",
-                series.round_trips.summary().map_or(0.0, |summary| summary.mean_us.0),
-            ),
+            None => {
+                ("success", "", series.means_us.iter().sum::<f64>() / series.means_us.len() as f64)
+            }
         };
         let value = if *operation == Operation::Write { mean / 2.0 } else { mean };
         (

@@ -55,15 +55,15 @@ impl Baselines {
         self.learnt.iter().map(|(class, &baseline)| (class, baseline))
     }
 
-    /// Moves each baseline towards the lower quartile of its paths' present medians. The quartile
+    /// Moves each baseline towards the lower quartile of its paths' present latencies. The quartile
     /// stays put until three quarters of a class are slow.
-    pub(crate) fn learn(&mut self, medians: HashMap<&PathClass, Vec<Micros>>, now: Timestamp) {
+    pub(crate) fn learn(&mut self, latencies: HashMap<&PathClass, Vec<Micros>>, now: Timestamp) {
         let seconds = self
             .learnt_at
             .replace(now)
             .map_or(0.0, |then| now.duration_since(then).as_secs_f64().max(0.0));
-        for (class, mut medians) in medians {
-            let Some(quartile) = ranked(&mut medians, 0.25) else { continue };
+        for (class, mut latencies) in latencies {
+            let Some(quartile) = ranked(&mut latencies, 0.25) else { continue };
             let baseline = self.learnt.entry(class.clone()).or_insert(quartile);
             // Far below means that the first paths to report were the slow ones.
             let pace = match quartile.0 / baseline.0 {

@@ -1,7 +1,7 @@
 //! From bad paths to the NICs at fault.
 //!
 //! A path has two ends, and either may be the cause. A NIC is blamed when most of its peers have
-//! trouble with it, and at least one of those peers gets on with somebody else.
+//! trouble with it, and at least one of those peers gets on with most others.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
@@ -63,15 +63,19 @@ pub(crate) fn blame<'a>(
         let bad = peers[nic].values().filter(|tally| tally.is_bad()).count();
         (peers[nic].len() - bad, Reverse(bad))
     });
-    let gets_on =
-        |nic| peers.get(nic).is_some_and(|theirs| theirs.values().any(|tally| !tally.is_bad()));
     let mut blamed = BTreeSet::new();
     for nic in order {
-        let others = || peers[nic].iter().filter(|(peer, _)| !blamed.contains(*peer));
-        let troubled: Vec<_> =
-            others().filter(|(_, tally)| tally.is_bad()).map(|(peer, _)| peer).collect();
-        let most = troubled.len() as f64 >= SHARE_OF_PEERS * others().count() as f64;
-        if troubled.len() >= 2 && most && troubled.into_iter().any(gets_on) {
+        // How many of a NIC's peers are bad and good, leaving out the blamed and the one on trial.
+        let standing = |of: &NicId| {
+            let others =
+                peers[of].iter().filter(|(peer, _)| **peer != nic && !blamed.contains(*peer));
+            let bad = others.clone().filter(|(_, tally)| tally.is_bad()).count();
+            (bad, others.count() - bad)
+        };
+        let is_witness = |peer| matches!(standing(peer), (bad, good) if good >= bad.max(1));
+        let has_witness = peers[nic].iter().any(|(peer, tally)| tally.is_bad() && is_witness(peer));
+        let (bad, good) = standing(nic);
+        if bad >= 2 && bad as f64 >= SHARE_OF_PEERS * (bad + good) as f64 && has_witness {
             blamed.insert(nic);
         }
     }

@@ -141,7 +141,7 @@ impl Ledger {
             } else if is_calm(topic)
                 && *self.calm_since.entry(topic.clone()).or_insert(now) + CALM <= now
             {
-                "over: "
+                "resolved: "
             } else {
                 continue;
             };

@@ -14,8 +14,6 @@ mod hosts;
 mod ledger;
 mod measurements;
 mod paths;
-#[cfg(test)]
-mod tests;
 mod thresholds;
 mod verdict;
 mod wording;

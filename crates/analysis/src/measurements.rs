@@ -18,6 +18,7 @@ pub(crate) struct Sample {
     pub answered: u32,
     pub lost: u32,
     pub p50: Option<Micros>,
+    pub fastest: Option<Micros>,
     pub failure: Option<Failure>,
 }
 
@@ -53,11 +54,13 @@ impl Track {
         if self.samples.len() == WINDOW {
             self.samples.pop_front();
         }
+        let judged = histogram(Operation::judged_over(self.path.route.transport));
         self.samples.push_back(Sample {
             at,
             answered: result.answered().try_into().unwrap_or(u32::MAX),
             lost: result.lost,
-            p50: histogram(Operation::judged_over(self.path.route.transport)).quantile(0.5),
+            p50: judged.quantile(0.5),
+            fastest: judged.quantile(0.0),
             failure: result.failure,
         });
         self.timing = result.timing.or(self.timing);

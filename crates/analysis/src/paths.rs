@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::time::Duration;
 
-use railsight_model::{Failure, NicId, NodeName, Path, PathKind, RailName};
+use railsight_model::{Failure, NicId, NodeName, Path, PathKind, RailName, Timing};
 
 use crate::blame::{blame, ends};
 use crate::verdict::Verdict;
@@ -76,19 +76,21 @@ fn verdicts<'a>(
         let admissible = measurements.excused_until(path)..=target.last_seen;
         samples.clear();
         samples.extend(track.samples().filter(|sample| admissible.contains(&sample.at)));
-        Some((Verdict::of(path, &samples, world.thresholds)?, PathClass::of(path, world.fabric)))
+        let class = PathClass::of(path, world.fabric);
+        let scheduled = class.software || track.timing == Some(Timing::Woken);
+        Some((Verdict::of(path, &samples, scheduled, world.thresholds)?, class))
     };
     let judged: Vec<_> = measurements.tracks().iter().filter_map(&mut verdict).collect();
 
-    let mut medians: HashMap<_, Vec<_>> = HashMap::new();
+    let mut latencies: HashMap<_, Vec<_>> = HashMap::new();
     for (verdict, class) in &judged {
-        medians.entry(class).or_default().extend(verdict.p50);
+        latencies.entry(class).or_default().extend(verdict.latency);
     }
-    baselines.learn(medians, world.now);
+    baselines.learn(latencies, world.now);
 
     let against_baseline = |(verdict, class): (Verdict<'a>, PathClass)| {
         let too_slow = |&baseline: &_| {
-            verdict.p50 > Some(world.thresholds.slow_above(baseline, class.software))
+            verdict.latency > Some(world.thresholds.slow_above(baseline, class.software))
         };
         Verdict { slow_against: baselines.get(&class).filter(too_slow), ..verdict }
     };

@@ -26,7 +26,7 @@ impl Default for Thresholds {
         Self {
             slow_factor: 2.0,
             slow_margin: Micros(10.0),
-            slow_margin_software: Micros(1500.0),
+            slow_margin_software: Micros(1000.0),
             loss_ratio: 0.005,
             flap_count: 3,
             flap_window: Duration::from_secs(600),

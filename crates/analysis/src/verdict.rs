@@ -8,7 +8,7 @@ use crate::measurements::Sample;
 
 /// Fewer reports than this say nothing, and this many failed ones in a row are a cut.
 const ENOUGH_REPORTS: usize = 3;
-/// A path's latency is the median of this many reports' medians, so two bad ones change nothing.
+/// A path's latency is taken from this many reports, so two bad ones change nothing.
 const LATENCY_REPORTS: usize = 5;
 /// A lossy path has recovered once a clean run should have lost this many: by chance, 1 in 1000.
 const EXPECTED_LOSSES_TO_CLEAR: f64 = 7.0;
@@ -38,37 +38,42 @@ pub(crate) struct Verdict<'a> {
     /// Nothing gets through, for this reason.
     pub cut: Option<Failure>,
     pub loss: Option<Loss>,
-    pub p50: Option<Micros>,
-    /// The baseline that `p50` is too far above.
+    pub latency: Option<Micros>,
+    /// The baseline that `latency` is too far above.
     pub slow_against: Option<Micros>,
 }
 
 impl<'a> Verdict<'a> {
-    /// None while there is too little to go on.
-    pub(crate) fn of(path: &'a Path, samples: &[Sample], thresholds: &Thresholds) -> Option<Self> {
+    /// None while there is too little to go on. `scheduled`: the times include waiting for a CPU.
+    pub(crate) fn of(
+        path: &'a Path,
+        samples: &[Sample],
+        scheduled: bool,
+        thresholds: &Thresholds,
+    ) -> Option<Self> {
         let latest = &samples[samples.len().checked_sub(ENOUGH_REPORTS)?..];
-        if is_cut(latest) {
-            let failure =
-                latest.iter().rev().find_map(|sample| sample.failure).unwrap_or(Failure::Other);
-            return Some(Self {
-                path,
-                cut: Some(failure),
-                loss: None,
-                p50: None,
-                slow_against: None,
-            });
-        }
-        let mut medians: Vec<_> =
-            samples.iter().rev().filter_map(|sample| sample.p50).take(LATENCY_REPORTS).collect();
-        let p50 = ranked(&mut medians, 0.5).filter(|_| medians.len() >= ENOUGH_REPORTS);
-        Some(Self {
-            path,
-            cut: None,
-            loss: ongoing_loss(samples, thresholds),
-            p50,
-            slow_against: None,
+        let nothing_wrong = Self { path, cut: None, loss: None, latency: None, slow_against: None };
+        Some(if is_cut(latest) {
+            let failure = latest.iter().rev().find_map(|sample| sample.failure);
+            Self { cut: failure.or(Some(Failure::Other)), ..nothing_wrong }
+        } else {
+            Self {
+                loss: ongoing_loss(samples, thresholds),
+                latency: latency(samples, scheduled),
+                ..nothing_wrong
+            }
         })
     }
+}
+
+/// The median of the latest reports' medians. But a busy host delays many of its probes, while only
+/// the path can delay them all: so where scheduling is part of the time, the fastest probe.
+fn latency(samples: &[Sample], scheduled: bool) -> Option<Micros> {
+    let figure = |sample: &Sample| if scheduled { sample.fastest } else { sample.p50 };
+    let mut figures: Vec<_> =
+        samples.iter().rev().filter_map(figure).take(LATENCY_REPORTS).collect();
+    ranked(&mut figures, if scheduled { 0.0 } else { 0.5 })
+        .filter(|_| figures.len() >= ENOUGH_REPORTS)
 }
 
 fn is_cut(reports: &[Sample]) -> bool {

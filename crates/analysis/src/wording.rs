@@ -59,8 +59,8 @@ impl Symptom {
                 format!("loses {} of {over} probes", text::percent(total_loss(paths).ratio()))
             }
             Self::Delay => format!(
-                "is slow: {over} round trips take {}, against {} as a rule",
-                median(|v| v.p50),
+                "is slow: {over} round trips take {}, against a baseline of {}",
+                median(|v| v.latency),
                 median(|v| v.slow_against)
             ),
         }
@@ -70,7 +70,7 @@ impl Symptom {
         let of_path = |verdict: &&Verdict| {
             let path = verdict.path;
             let ends = format!("{} → {}", world.label(&path.source), world.label(&path.target));
-            match (self, verdict.cut, verdict.loss, verdict.p50.zip(verdict.slow_against)) {
+            match (self, verdict.cut, verdict.loss, verdict.latency.zip(verdict.slow_against)) {
                 (Self::Cut, failure @ Some(reason), ..) => {
                     Evidence { failure, ..format!("{ends}: {reason}").into() }
                 }
@@ -79,10 +79,10 @@ impl Symptom {
                     lost: Some(lost),
                     ..format!("{ends}: {lost} of {sent} probes lost").into()
                 },
-                (Self::Delay, .., Some((p50, baseline))) => Evidence {
-                    p50_us: Some(p50),
+                (Self::Delay, .., Some((latency, baseline))) => Evidence {
+                    round_trip_us: Some(latency),
                     baseline_us: Some(baseline),
-                    ..format!("{ends}: {p50}, baseline {baseline}").into()
+                    ..format!("{ends}: {latency}, baseline {baseline}").into()
                 },
                 _ => ends.into(),
             }

@@ -142,7 +142,7 @@ impl Subject {
 pub struct Evidence {
     pub text: String,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub p50_us: Option<Micros>,
+    pub round_trip_us: Option<Micros>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub baseline_us: Option<Micros>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -8,6 +8,8 @@ mod records;
 mod schema;
 mod write;
 
+use std::fs::File;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use sqlx::SqlitePool;
@@ -49,9 +51,16 @@ pub struct Store {
 impl Store {
     /// Creates the file if need be, and brings its schema up to date.
     pub async fn open(file: &Path) -> Result<Self, StoreError> {
+        let unusable = |cause| StoreError::Open { file: file.into(), cause };
+        // It holds the probe key. SQLite gives its journal the same mode.
+        File::options()
+            .append(true)
+            .create(true)
+            .mode(0o600)
+            .open(file)
+            .map_err(|error| unusable(error.to_string()))?;
         let options = SqliteConnectOptions::new()
             .filename(file)
-            .create_if_missing(true)
             .journal_mode(SqliteJournalMode::Wal)
             // Agents drop what we acknowledge, so a commit must survive a power cut too.
             .synchronous(SqliteSynchronous::Full);
@@ -61,9 +70,7 @@ impl Store {
             schema::migrate(&pool).await.map(|()| Self { pool })
         };
         open.await.map_err(|error| match error {
-            StoreError::Sql(error) => {
-                StoreError::Open { file: file.into(), cause: error.to_string() }
-            }
+            StoreError::Sql(error) => unusable(error.to_string()),
             other => other,
         })
     }

@@ -9,7 +9,7 @@ use railsight_api::{AssignedPath, random_bytes};
 use railsight_model::{Failure, FlowLabel, LinkState, Nic, Operation, ProbeSettings, Timing};
 use railsight_wire::echo::{Echo, HEADER_BYTES};
 
-use super::has_several_nics;
+use super::doors::Doors;
 use super::socket::{Arrival, Doorway, StampedSocket, readable};
 use crate::peer::Key;
 use crate::round::{Fault, Round, Sample};
@@ -25,11 +25,16 @@ const PAUSE: Duration = Duration::from_millis(2);
 pub(crate) struct Prober<'a> {
     paths: &'a [AssignedPath],
     settings: &'a ProbeSettings,
-    /// One for each source address and flow label: a source port is UDP's flow label.
-    sockets: Vec<StampedSocket>,
-    flows: Vec<(IpAddr, FlowLabel, IpAddr)>,
+    flows: Vec<Flow>,
     /// Probes are numbered on from a random start, so a late or forged reply matches none.
     next_number: u64,
+}
+
+/// A socket for each source address and flow label: a source port is UDP's flow label.
+struct Flow {
+    source: (IpAddr, FlowLabel),
+    bound: IpAddr,
+    socket: StampedSocket,
 }
 
 /// The probes of one round.
@@ -46,7 +51,7 @@ impl<'a> Prober<'a> {
         Self {
             paths,
             settings,
-            sockets: Vec::new(),
+
             flows: Vec::new(),
             next_number: u64::from_ne_bytes(random_bytes()) >> 1,
         }
@@ -59,17 +64,17 @@ impl<'a> Prober<'a> {
             Flight { first_number: self.next_number, probes: Vec::new(), unanswered: 0, rounds };
         let mut datagram = vec![0; HEADER_BYTES.max(self.settings.size.0 as usize)];
         let burst = BURST_BYTES / (datagram.len() + DATAGRAM_OVERHEAD_BYTES);
-        let pinned = has_several_nics(nics);
+        let doors = Doors::of(nics);
 
         for (index, assigned) in self.paths.iter().enumerate() {
             let tag = key.echo_tag(&assigned.path.target.node);
-            let sent = self.way_out(assigned, nics, pinned).and_then(|(socket, from, to)| {
+            let sent = self.way_out(assigned, nics, &doors).and_then(|(flow, from, to)| {
                 for _ in 0..self.settings.count {
                     let number = flight.first_number + flight.probes.len() as u64;
                     datagram[..HEADER_BYTES]
                         .copy_from_slice(&Echo { tag, number, held: None }.encode());
                     flight.probes.push(Some((index, Instant::now())));
-                    if let Err(error) = self.sockets[socket].send(&datagram, from, to) {
+                    if let Err(error) = self.flows[flow].socket.send(&datagram, from, to) {
                         flight.probes.pop();
                         return Err(fault(&error));
                     }
@@ -98,7 +103,7 @@ impl<'a> Prober<'a> {
         &mut self,
         assigned: &AssignedPath,
         nics: &[Nic],
-        pinned: bool,
+        doors: &Doors,
     ) -> Result<(usize, Doorway, SocketAddr), Fault> {
         let path = &assigned.path;
         let nic = nics.iter().find(|nic| nic.name == path.source.nic);
@@ -110,31 +115,28 @@ impl<'a> Prober<'a> {
             .target_ip
             .ok_or_else(|| Fault::new(Failure::NoAddress, "the target has none"))?;
         let any = unspecified_like(target);
-        let flow = (path.route.source_ip.unwrap_or(any), path.flow_label);
-        let socket = match self.flows.iter().position(|&(ip, label, _)| (ip, label) == flow) {
-            Some(socket) => socket,
+        let source = (path.route.source_ip.unwrap_or(any), path.flow_label);
+        let flow = match self.flows.iter().position(|flow| flow.source == source) {
+            Some(flow) => flow,
             None => {
                 // Behind NAT the address that peers know is none of ours.
                 let bind = |ip| StampedSocket::bind((ip, 0).into()).map(|socket| (socket, ip));
                 let (socket, bound) =
-                    bind(flow.0).or_else(|_| bind(any)).map_err(|error| fault(&error))?;
-                self.sockets.push(socket);
-                self.flows.push((flow.0, flow.1, bound));
-                self.sockets.len() - 1
+                    bind(source.0).or_else(|_| bind(any)).map_err(|error| fault(&error))?;
+                self.flows.push(Flow { source, bound, socket });
+                self.flows.len() - 1
             }
         };
-        let interface =
-            nic.filter(|_| pinned).and_then(|nic| nix::net::if_::if_nametoindex(nic.label()).ok());
-        let from = Doorway { ip: self.flows[socket].2, interface: interface.unwrap_or(0) };
-        Ok((socket, from, SocketAddr::new(target, assigned.target.contact.probe_port)))
+        let from = doors.way_out(self.flows[flow].bound);
+        Ok((flow, from, SocketAddr::new(target, assigned.target.contact.probe_port)))
     }
 
     /// Pauses first, so that one wake-up takes many replies.
     fn collect(&self, flight: &mut Flight, wait: Duration) {
         thread::sleep(PAUSE);
         let mut header = [0; HEADER_BYTES];
-        for ready in readable(&self.sockets, wait) {
-            while let Some(arrival) = self.sockets[ready].receive(&mut header) {
+        for ready in readable(self.flows.iter().map(|flow| &flow.socket), wait) {
+            while let Some(arrival) = self.flows[ready].socket.receive(&mut header) {
                 if let Some(Echo { number, held: Some(held), .. }) =
                     Echo::decode(&header[..arrival.length])
                 {

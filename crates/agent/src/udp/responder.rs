@@ -8,8 +8,8 @@ use railsight_model::ProbeSettings;
 use railsight_wire::echo::{Echo, HEADER_BYTES};
 use tokio_util::sync::CancellationToken;
 
-use super::has_several_nics;
-use super::socket::{Doorway, StampedSocket, readable};
+use super::doors::Doors;
+use super::socket::{StampedSocket, readable};
 use crate::Shared;
 use crate::peer::Rejection;
 
@@ -18,19 +18,23 @@ const STOP_CHECK: Duration = Duration::from_secs(1);
 pub(crate) fn answer(socket: StampedSocket, shared: Arc<Shared>, stop: CancellationToken) {
     thread::spawn(move || {
         let mut buffer = [0; ProbeSettings::MAX_SIZE.0 as usize];
+        let mut inventory = shared.inventory.clone();
+        let mut doors = Doors::of(&inventory.borrow_and_update().nics);
         while !stop.is_cancelled() {
-            if !readable([&socket], STOP_CHECK).is_empty() {
-                drain(&socket, &mut buffer, &shared);
+            readable([&socket], STOP_CHECK);
+            if inventory.has_changed().unwrap_or(false) {
+                doors = Doors::of(&inventory.borrow_and_update().nics);
             }
+            drain(&socket, &mut buffer, &doors, &shared);
         }
     });
 }
 
-fn drain(socket: &StampedSocket, buffer: &mut [u8], shared: &Shared) {
-    let keep_to_interface = has_several_nics(&shared.inventory.borrow().nics);
+fn drain(socket: &StampedSocket, buffer: &mut [u8], doors: &Doors, shared: &Shared) {
     while let Some(arrival) = socket.receive(buffer) {
         let datagram = &mut buffer[..arrival.length];
         match (Echo::decode(datagram), arrival.to) {
+            (Some(_), Some(to)) if doors.is_astray(to) => {}
             (Some(echo @ Echo { held: None, .. }), Some(to))
                 if shared.keys.accepts_echo(&echo.tag) =>
             {
@@ -39,9 +43,9 @@ fn drain(socket: &StampedSocket, buffer: &mut [u8], shared: &Shared) {
                     .map_or(Duration::ZERO, |waited| waited + arrival.read_at.elapsed());
                 datagram[..HEADER_BYTES]
                     .copy_from_slice(&Echo { held: Some(held), ..echo }.encode());
-                let from =
-                    Doorway { interface: if keep_to_interface { to.interface } else { 0 }, ..to };
-                let _the_prober_counts_a_loss = socket.send(datagram, from, arrival.from);
+
+                let _the_prober_counts_a_loss =
+                    socket.send(datagram, doors.way_out(to.ip), arrival.from);
             }
             (Some(Echo { held: None, .. }), _) => {
                 shared.doorman.reject(Rejection::WrongKey, arrival.from)
