@@ -87,9 +87,12 @@ async fn probe_rdma(assigned: AssignedPath, settings: ProbeSettings, shared: Arc
     ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
     let mut prober = rdma::Prober::new(shared.rdma.clone(), assigned.clone(), settings);
     for attempt in 1_u64.. {
-        ticks.tick().await;
-        // At a fixed moment, a round would meet the same other rounds and periodic jobs every time.
-        sleep(spread * u32::from(u16::from_ne_bytes(random_bytes())) / (1 << 16)).await;
+        let next_round = async {
+            ticks.tick().await;
+            // At a fixed moment, a round would meet the same other rounds and periodic jobs every time.
+            sleep(spread * u32::from(u16::from_ne_bytes(random_bytes())) / (1 << 16)).await;
+        };
+        prober.rest(next_round).await;
         let Some(key) = shared.keys.cluster_key() else { continue };
         let inventory = shared.inventory.borrow().clone();
         let round = prober.round(&inventory.nics, &key).await;

@@ -74,7 +74,8 @@ impl Survey {
             while !stop.is_cancelled() {
                 thread::sleep(INTERVAL);
                 let news = (self.lldp.neighbours(), self.rdma.recent_problem());
-                if self.watcher.changed() || news != heard {
+                let devices_went = self.rdma.release_removed_devices();
+                if self.watcher.changed() || devices_went || news != heard {
                     heard = news;
                     self.whereabouts.refresh();
                     let inventory = self.look(&heard.0);

@@ -12,6 +12,8 @@ use crate::{Assessment, HostView, Topic, World};
 
 /// One bounce is an event on the timeline, not yet a finding.
 const DOWN_PATIENCE: Duration = Duration::from_secs(2);
+/// A device cannot be opened for a moment while it is being added or removed.
+const SETUP_PATIENCE: Duration = Duration::from_secs(4);
 /// A flapping link that stays down for this long is simply down, and one that stays up for at least
 /// this long may have been mended.
 const SETTLED: Duration = Duration::from_secs(30);
@@ -34,7 +36,7 @@ pub(crate) fn check(world: &World, assessment: &mut Assessment) -> Vec<NicId> {
             assessment.undecided.insert(Topic::Silence(host.name.clone()));
         }
         if let Some(diagnosis) = set_up_wrongly(host) {
-            assessment.suspect(Topic::Setup(host.name.clone()), Duration::ZERO, diagnosis);
+            assessment.suspect(Topic::Setup(host.name.clone()), SETUP_PATIENCE, diagnosis);
         }
         for nic in host.probed_nics() {
             let downs = view.history.link_downs(&nic.name);

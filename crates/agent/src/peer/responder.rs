@@ -11,6 +11,7 @@ use tokio::task::{JoinSet, spawn_blocking};
 use super::handshake::admit;
 use super::{Answer, Channel, Rejection, Request};
 use crate::Shared;
+use crate::rdma::Held;
 
 /// Callers that have not yet proved themselves.
 const MAX_STRANGERS: usize = 512;
@@ -41,9 +42,13 @@ pub(crate) async fn serve(mut listener: TcpListener, shared: Arc<Shared>) {
 }
 
 async fn session(mut channel: Channel, shared: &Shared) -> io::Result<()> {
-    let mut held = None;
+    let mut held: Option<Held> = None;
     loop {
-        let request = channel.receive().await?;
+        let removed = held.as_ref().map(|held| held.device_removed.clone()).unwrap_or_default();
+        let Some(request) = removed.run_until_cancelled(channel.receive()).await.transpose()?
+        else {
+            return Ok(());
+        };
         let inventory = shared.inventory.borrow().clone();
         let answer = match request {
             Request::Describe => Answer::Inventory(Box::new(Inventory::clone(&inventory))),

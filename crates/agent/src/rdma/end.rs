@@ -1,13 +1,13 @@
 //! One end of an InfiniBand or RoCE path. Prober and responder set theirs up alike.
 
 use std::net::IpAddr;
-use std::sync::Arc;
 
 use railsight_api::random_bytes;
 use railsight_host::Sysfs;
 use railsight_model::{Failure, Gid, Lid, LinkState, Nic, NicName, RdmaPort, Route, Transport};
-use railsight_verbs::{Connection, Device, Error, GlobalRoute, Mtu, PortStatus, QueuePair, Role};
+use railsight_verbs::{Connection, Error, GlobalRoute, Mtu, PortStatus, QueuePair, Role};
 
+use super::devices::OpenDevice;
 use super::{Rdma, no_such_nic};
 use crate::peer::{End, Offer};
 use crate::round::Fault;
@@ -16,7 +16,7 @@ use crate::round::Fault;
 pub(super) struct Port<'a> {
     pub nic: &'a Nic,
     pub rdma: &'a RdmaPort,
-    pub device: Arc<Device>,
+    pub device: OpenDevice,
     status: PortStatus,
 }
 
@@ -25,8 +25,8 @@ impl<'a> Port<'a> {
         let nic = nics.iter().find(|nic| nic.name == *name && nic.network.is_some());
         let (nic, rdma) =
             nic.and_then(|nic| Some((nic, nic.rdma.as_ref()?))).ok_or_else(|| no_such_nic(name))?;
-        let device = shared.device(&rdma.device).map_err(|error| shared.fault(&error))?;
-        let status = device.port(rdma.port).map_err(|error| shared.fault(&error))?;
+        let device = shared.devices.open(&rdma.device).map_err(|error| shared.fault(&error))?;
+        let status = device.verbs.port(rdma.port).map_err(|error| shared.fault(&error))?;
         if !status.active || nic.state == LinkState::Down {
             return Err(Fault::new(
                 Failure::LocalPortDown,
@@ -76,7 +76,8 @@ impl LocalEnd {
         };
         let pkey_index = route.pkey.map_or(Ok(0), index_of)?;
 
-        let pair = QueuePair::new(&port.device, role).map_err(|error| shared.fault(&error))?;
+        let pair =
+            QueuePair::new(&port.device.verbs, role).map_err(|error| shared.fault(&error))?;
         let PortStatus { lid, mtu, requires_grh, .. } = port.status;
         let end = End {
             queue_pair: pair.number(),

@@ -122,7 +122,7 @@ fn bind(
 ) -> Result<(cm::Listener, u16), Fault> {
     let range = shared.probe_ports.as_ref();
     for number in ports::candidates(range) {
-        match cm::Listener::bind(&port.device, (ip, number).into(), traffic_class) {
+        match cm::Listener::bind(&port.device.verbs, (ip, number).into(), traffic_class) {
             Ok(listener) => return Ok((listener, number)),
             Err(error) if error.kind == ErrorKind::AddressInUse => {}
             Err(error) => return Err(shared.fault(&error)),

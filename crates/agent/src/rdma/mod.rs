@@ -1,19 +1,21 @@
 //! RDMA probes: both ends of a path, and what they share.
 
+mod devices;
 mod end;
 mod faults;
 mod iwarp;
 mod prober;
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use railsight_model::{Failure, Nic, NicName, PortRange, Problem, TrafficClass, Transport};
-use railsight_verbs::{Device, Error, Role};
+use railsight_verbs::{Error, Role};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio_util::sync::CancellationToken;
 
+use self::devices::Devices;
 use self::end::{LocalEnd, Port};
 pub(crate) use self::prober::Prober;
 use crate::Settings;
@@ -24,7 +26,7 @@ use crate::round::Fault;
 const PROBLEM_LINGERS: Duration = Duration::from_secs(45);
 
 pub(crate) struct Rdma {
-    devices: Mutex<HashMap<String, Arc<Device>>>,
+    devices: Devices,
     listeners: iwarp::Listeners,
     queue_pairs: Arc<Semaphore>,
     max_queue_pairs: usize,
@@ -36,6 +38,7 @@ pub(crate) struct Rdma {
 
 /// A responder's end of a path. Dropping it closes the path and frees its place.
 pub(crate) struct Held {
+    pub device_removed: CancellationToken,
     _end: Box<dyn Send>,
     _place: OwnedSemaphorePermit,
 }
@@ -44,7 +47,7 @@ impl Rdma {
     pub(crate) fn new(settings: &Settings) -> Self {
         let max_queue_pairs = settings.max_queue_pairs as usize;
         Self {
-            devices: Mutex::default(),
+            devices: Devices::default(),
             listeners: iwarp::Listeners::default(),
             queue_pairs: Arc::new(Semaphore::new(max_queue_pairs)),
             max_queue_pairs,
@@ -58,9 +61,15 @@ impl Rdma {
     /// Opens the NIC's device, and fills in what only verbs can tell.
     pub(crate) fn try_out(&self, nic: &mut Nic) -> Result<(), Problem> {
         let Some(rdma) = &mut nic.rdma else { return Ok(()) };
-        let status = self.device(&rdma.device).and_then(|device| device.port(rdma.port));
+        let status =
+            self.devices.open(&rdma.device).and_then(|device| device.verbs.port(rdma.port));
         rdma.active_mtu_bytes = Some(status.map_err(|error| faults::problem(&error))?.mtu.bytes());
         Ok(())
+    }
+
+    /// Returns whether there were any.
+    pub(crate) fn release_removed_devices(&self) -> bool {
+        self.devices.release_removed()
     }
 
     pub(crate) fn recent_problem(&self) -> Option<Problem> {
@@ -79,12 +88,13 @@ impl Rdma {
     pub(crate) fn accept(&self, nics: &[Nic], offer: &Offer) -> Result<(Answer, Held), Fault> {
         let accept = || {
             let port = Port::find(self, nics, &offer.nic)?;
-            let (_place, memory) = (self.place()?, port.device.scratch().into());
+            let (_place, memory) = (self.place()?, port.device.verbs.scratch().into());
+            let hold = |_end| Held { device_removed: port.device.removed.clone(), _end, _place };
             if offer.route.transport == Transport::Iwarp {
                 let (port, ticket) = self.listeners.expect(self, &port, offer)?;
                 return Ok((
                     Answer::Listening { port, ticket: ticket.value(), memory },
-                    Held { _end: Box::new(ticket), _place },
+                    hold(Box::new(ticket)),
                 ));
             }
             let remote = offer
@@ -93,27 +103,12 @@ impl Rdma {
             let mut local =
                 LocalEnd::new(self, &port, Role::Responder, &offer.route, offer.route.target_ip)?;
             local.connect(&remote, offer).map_err(|error| self.fault(&error))?;
-            Ok((
-                Answer::Connected { end: local.end, memory },
-                Held { _end: Box::new(local.pair), _place },
-            ))
+            Ok((Answer::Connected { end: local.end, memory }, hold(Box::new(local.pair))))
         };
         accept().map_err(|fault: Fault| match fault.failure {
             Failure::LocalPortDown => Fault { failure: Failure::RemotePortDown, ..fault },
             _ => fault,
         })
-    }
-
-    /// A device that was removed and has come back under its name is opened anew.
-    fn device(&self, name: &str) -> Result<Arc<Device>, Error> {
-        let mut devices = self.devices.lock();
-        if let Some(device) = devices.get(name).filter(|device| device.is_usable()) {
-            return Ok(device.clone());
-        }
-        devices.retain(|_, device| device.is_usable());
-        let device = Device::open(name)?;
-        devices.insert(name.into(), device.clone());
-        Ok(device)
     }
 
     /// A place for one queue pair.

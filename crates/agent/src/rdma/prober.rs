@@ -9,10 +9,12 @@ use railsight_host::{Sysfs, job_service_level, job_traffic_class};
 use railsight_model::{
     Failure, Nic, Operation, Path, ProbeSettings, Timing, TrafficClass, Transport,
 };
-use railsight_verbs::{Clock, Device, QueuePair, RemoteMemory, Role, Verb, cm};
+use railsight_verbs::{Clock, QueuePair, RemoteMemory, Role, Verb, cm};
 use tokio::sync::OwnedSemaphorePermit;
+use tokio_util::sync::CancellationToken;
 
 use super::Rdma;
+use super::devices::OpenDevice;
 use super::end::{LocalEnd, Port};
 use crate::peer::{Answer, Channel, Key, Offer, Request, dial};
 use crate::round::{Fault, Round, Sample};
@@ -33,13 +35,14 @@ pub(crate) struct Prober {
 struct Link {
     pair: QueuePair,
     memory: RemoteMemory,
+    device_removed: CancellationToken,
     _place: OwnedSemaphorePermit,
 }
 
 /// Our half of a connection, made before the peer is asked for its own.
 struct Proposal {
     offer: Offer,
-    device: Arc<Device>,
+    device: OpenDevice,
     local: Option<LocalEnd>,
     place: OwnedSemaphorePermit,
 }
@@ -51,6 +54,18 @@ impl Prober {
 
     pub(crate) async fn round(&mut self, nics: &[Nic], key: &Key) -> Round {
         self.try_round(nics, key).await.unwrap_or_else(Round::from)
+    }
+
+    /// Waits for `pause`, but lets go of a device that is removed meanwhile.
+    pub(crate) async fn rest(&mut self, pause: impl Future<Output = ()>) {
+        let mut pause = std::pin::pin!(pause);
+        if let Some(removed) = self.link.as_ref().map(|link| link.device_removed.clone()) {
+            if removed.run_until_cancelled(&mut pause).await.is_some() {
+                return;
+            }
+            (self.channel, self.link) = (None, None);
+        }
+        pause.await;
     }
 
     async fn try_round(&mut self, nics: &[Nic], key: &Key) -> Result<Round, Fault> {
@@ -144,7 +159,7 @@ impl Proposal {
                 let target = SocketAddr::new(target, port);
                 (
                     cm::connect(
-                        &device,
+                        &device.verbs,
                         source,
                         target,
                         offer.traffic_class.0,
@@ -167,6 +182,7 @@ impl Proposal {
         Ok(Link {
             pair: pair.map_err(|error| rdma.fault(&error))?,
             memory: memory.into(),
+            device_removed: device.removed,
             _place: place,
         })
     }

@@ -26,7 +26,7 @@ pub(crate) fn run_self(options: &str, arguments: &str) {
     .unwrap();
     let mut lab = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../../lab/rdma-vm"));
     let outcome = super::process::run(
-        lab.args(["--timeout", "900", "--memory", "1536"])
+        lab.args(["--timeout", "600", "--memory", "1536"])
             .args(options.split(' '))
             .arg(script.path()),
     );
