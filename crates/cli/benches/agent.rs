@@ -58,7 +58,12 @@ fn udp_paths() {
 
     // A minute fills the windows of recent figures. It is scraped every 15 s throughout.
     let watch = |scrapes| {
-        (0..scrapes).map(|_| (sleep(Duration::from_secs(15)), scrape()).1).last().unwrap()
+        let mut page = Page(String::new());
+        for _ in 0..scrapes {
+            sleep(Duration::from_secs(15));
+            page = scrape();
+        }
+        page
     };
     let before = watch(4);
     let (start, cpu_before) = (Instant::now(), process_cpu_seconds(&agents[8]));

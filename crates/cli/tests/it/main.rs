@@ -1,5 +1,7 @@
 //! Tests of the binary, as a user runs it.
 
+#![allow(clippy::unwrap_used, reason = "a failed step fails the test")]
+
 mod api;
 mod errors;
 mod lab;

@@ -1,7 +1,5 @@
 //! Starting railsight and other programs, and waiting for what they do.
 
-#![allow(clippy::unwrap_used, reason = "a failed step fails the test")]
-
 pub(crate) mod cluster;
 pub(crate) mod http;
 pub(crate) mod metrics;
