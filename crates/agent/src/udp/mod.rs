@@ -11,3 +11,6 @@ mod socket;
 pub(crate) use prober::Prober;
 pub(crate) use responder::answer;
 pub(crate) use socket::StampedSocket;
+
+/// Both sides rest this long between visits to their sockets, so that one wake-up takes many datagrams.
+const PAUSE: std::time::Duration = std::time::Duration::from_millis(2);

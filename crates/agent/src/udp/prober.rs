@@ -1,5 +1,6 @@
 //! Probes many UDP paths together.
 
+use std::collections::HashMap;
 use std::io::{self, ErrorKind};
 use std::net::{IpAddr, SocketAddr};
 use std::thread;
@@ -9,6 +10,7 @@ use railsight_api::{AssignedPath, random_bytes};
 use railsight_model::{Failure, FlowLabel, LinkState, Nic, Operation, ProbeSettings, Timing};
 use railsight_wire::echo::{Echo, HEADER_BYTES};
 
+use super::PAUSE;
 use super::doors::Doors;
 use super::socket::{Arrival, Doorway, StampedSocket, readable};
 use crate::peer::Key;
@@ -20,7 +22,6 @@ use crate::whereabouts::unspecified_like;
 const BURST_BYTES: usize = 128 << 10;
 /// What the kernel charges a buffer for each datagram, beyond its length.
 const DATAGRAM_OVERHEAD_BYTES: usize = 1024;
-const PAUSE: Duration = Duration::from_millis(2);
 
 pub(crate) struct Prober<'a> {
     paths: &'a [AssignedPath],
@@ -64,10 +65,11 @@ impl<'a> Prober<'a> {
             Flight { first_number: self.next_number, probes: Vec::new(), unanswered: 0, rounds };
         let mut datagram = vec![0; HEADER_BYTES.max(self.settings.size.0 as usize)];
         let burst = BURST_BYTES / (datagram.len() + DATAGRAM_OVERHEAD_BYTES);
-        let doors = Doors::of(nics);
+        let (doors, mut tags) = (Doors::of(nics), HashMap::new());
 
         for (index, assigned) in self.paths.iter().enumerate() {
-            let tag = key.echo_tag(&assigned.path.target.node);
+            let target = &assigned.path.target.node;
+            let tag = *tags.entry(target).or_insert_with(|| key.echo_tag(target));
             let sent = self.way_out(assigned, nics, &doors).and_then(|(flow, from, to)| {
                 for _ in 0..self.settings.count {
                     let number = flight.first_number + flight.probes.len() as u64;
@@ -131,18 +133,15 @@ impl<'a> Prober<'a> {
         Ok((flow, from, SocketAddr::new(target, assigned.target.contact.probe_port)))
     }
 
-    /// Pauses first, so that one wake-up takes many replies.
     fn collect(&self, flight: &mut Flight, wait: Duration) {
         thread::sleep(PAUSE);
-        let mut header = [0; HEADER_BYTES];
+        let mut headers = [[0; HEADER_BYTES]; 32];
         for ready in readable(self.flows.iter().map(|flow| &flow.socket), wait) {
-            while let Some(arrival) = self.flows[ready].socket.receive(&mut header) {
-                if let Some(Echo { number, held: Some(held), .. }) =
-                    Echo::decode(&header[..arrival.length])
-                {
-                    flight.land(number, held, &arrival);
+            self.flows[ready].socket.drain(&mut headers, |header, arrival| {
+                if let Some(Echo { number, held: Some(held), .. }) = Echo::decode(header) {
+                    flight.land(number, held, arrival);
                 }
-            }
+            });
         }
     }
 }

@@ -8,8 +8,9 @@ use railsight_model::ProbeSettings;
 use railsight_wire::echo::{Echo, HEADER_BYTES};
 use tokio_util::sync::CancellationToken;
 
+use super::PAUSE;
 use super::doors::Doors;
-use super::socket::{StampedSocket, readable};
+use super::socket::{Arrival, StampedSocket, readable};
 use crate::Shared;
 use crate::peer::Rejection;
 
@@ -17,7 +18,7 @@ const STOP_CHECK: Duration = Duration::from_secs(1);
 
 pub(crate) fn answer(socket: StampedSocket, shared: Arc<Shared>, stop: CancellationToken) {
     thread::spawn(move || {
-        let mut buffer = [0; ProbeSettings::MAX_SIZE.0 as usize];
+        let mut buffers = vec![[0; ProbeSettings::MAX_SIZE.0 as usize]; 32];
         let mut inventory = shared.inventory.clone();
         let mut doors = Doors::of(&inventory.borrow_and_update().nics);
         while !stop.is_cancelled() {
@@ -25,32 +26,33 @@ pub(crate) fn answer(socket: StampedSocket, shared: Arc<Shared>, stop: Cancellat
             if inventory.has_changed().unwrap_or(false) {
                 doors = Doors::of(&inventory.borrow_and_update().nics);
             }
-            drain(&socket, &mut buffer, &doors, &shared);
+            socket.drain(&mut buffers, |datagram, arrival| {
+                reply(&socket, datagram, arrival, &doors, &shared)
+            });
+            thread::sleep(PAUSE);
         }
     });
 }
 
-fn drain(socket: &StampedSocket, buffer: &mut [u8], doors: &Doors, shared: &Shared) {
-    while let Some(arrival) = socket.receive(buffer) {
-        let datagram = &mut buffer[..arrival.length];
-        match (Echo::decode(datagram), arrival.to) {
-            (Some(_), Some(to)) if doors.is_astray(to) => {}
-            (Some(echo @ Echo { held: None, .. }), Some(to))
-                if shared.keys.accepts_echo(&echo.tag) =>
-            {
-                let held = arrival
-                    .waited
-                    .map_or(Duration::ZERO, |waited| waited + arrival.read_at.elapsed());
-                datagram[..HEADER_BYTES]
-                    .copy_from_slice(&Echo { held: Some(held), ..echo }.encode());
-
-                let _the_prober_counts_a_loss =
-                    socket.send(datagram, doors.way_out(to.ip), arrival.from);
-            }
-            (Some(Echo { held: None, .. }), _) => {
-                shared.doorman.reject(Rejection::WrongKey, arrival.from)
-            }
-            _ => shared.doorman.reject(Rejection::Garbage, arrival.from),
+fn reply(
+    socket: &StampedSocket,
+    datagram: &mut [u8],
+    arrival: &Arrival,
+    doors: &Doors,
+    shared: &Shared,
+) {
+    match (Echo::decode(datagram), arrival.to) {
+        (Some(_), Some(to)) if doors.is_astray(to) => {}
+        (Some(echo @ Echo { held: None, .. }), Some(to)) if shared.keys.accepts_echo(&echo.tag) => {
+            let held =
+                arrival.waited.map_or(Duration::ZERO, |waited| waited + arrival.read_at.elapsed());
+            datagram[..HEADER_BYTES].copy_from_slice(&Echo { held: Some(held), ..echo }.encode());
+            let _the_prober_counts_a_loss =
+                socket.send(datagram, doors.way_out(to.ip), arrival.from);
         }
+        (Some(Echo { held: None, .. }), _) => {
+            shared.doorman.reject(Rejection::WrongKey, arrival.from)
+        }
+        _ => shared.doorman.reject(Rejection::Garbage, arrival.from),
     }
 }

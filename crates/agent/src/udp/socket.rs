@@ -5,11 +5,14 @@ use std::net::{IpAddr, SocketAddr};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::time::{Duration, Instant, SystemTime};
 
+use nix::cmsg_space;
 use nix::libc::{in_addr, in_pktinfo, in6_addr, in6_pktinfo};
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::socket::{
-    ControlMessage, ControlMessageOwned, MsgFlags, SockaddrStorage, recvmsg, sendmsg, setsockopt,
-    sockopt,
+    ControlMessage, ControlMessageOwned, MsgFlags, MultiHeaders, RecvMsg, SockaddrStorage,
+    recvmmsg, sendmsg, setsockopt, sockopt,
 };
+use nix::sys::time::TimeSpec;
 use socket2::{Domain, Socket, Type};
 
 /// The kernel grants at most `net.core.rmem_max`.
@@ -26,7 +29,7 @@ pub(super) struct Doorway {
 }
 
 pub(super) struct Arrival {
-    pub length: usize,
+    length: usize,
     pub from: SocketAddr,
     pub to: Option<Doorway>,
     pub read_at: Instant,
@@ -34,39 +37,14 @@ pub(super) struct Arrival {
     pub waited: Option<Duration>,
 }
 
-impl StampedSocket {
-    pub(crate) fn bind(address: SocketAddr) -> io::Result<Self> {
-        let socket = Socket::new(Domain::for_address(address), Type::DGRAM.nonblocking(), None)?;
-        if address.is_ipv6() {
-            socket.set_only_v6(false)?;
-            setsockopt(&socket, sockopt::Ipv6RecvPacketInfo, &true)?;
-        } else {
-            setsockopt(&socket, sockopt::Ipv4PacketInfo, &true)?;
-        }
-        setsockopt(&socket, sockopt::ReceiveTimestampns, &true)?;
-        socket.set_recv_buffer_size(RECEIVE_BUFFER_BYTES)?;
-        socket.bind(&address.into())?;
-        Ok(Self(socket))
-    }
-
-    /// None once the socket is empty.
-    pub(super) fn receive(&self, buffer: &mut [u8]) -> Option<Arrival> {
-        let mut control = [0_u64; 16].map(u64::to_ne_bytes);
-        let mut parts = [IoSliceMut::new(buffer)];
-        let message = recvmsg::<SockaddrStorage>(
-            self.0.as_raw_fd(),
-            &mut parts,
-            Some(control.as_flattened_mut()),
-            MsgFlags::empty(),
-        )
-        .ok()?;
-        let (read_at, wall) = (Instant::now(), SystemTime::now());
+impl Arrival {
+    fn of(message: &RecvMsg<SockaddrStorage>, read_at: Instant, wall: SystemTime) -> Option<Self> {
         let from = message.address?;
         let from = from
             .as_sockaddr_in()
             .map(|&from| from.into())
             .or_else(|| from.as_sockaddr_in6().map(|&from| from.into()))?;
-        let mut arrival = Arrival { length: message.bytes, from, to: None, read_at, waited: None };
+        let mut arrival = Self { length: message.bytes, from, to: None, read_at, waited: None };
         for item in message.cmsgs().ok()? {
             match item {
                 ControlMessageOwned::ScmTimestampns(stamp) => {
@@ -89,6 +67,51 @@ impl StampedSocket {
             }
         }
         Some(arrival)
+    }
+}
+
+impl StampedSocket {
+    pub(crate) fn bind(address: SocketAddr) -> io::Result<Self> {
+        let socket = Socket::new(Domain::for_address(address), Type::DGRAM.nonblocking(), None)?;
+        if address.is_ipv6() {
+            socket.set_only_v6(false)?;
+            setsockopt(&socket, sockopt::Ipv6RecvPacketInfo, &true)?;
+        } else {
+            setsockopt(&socket, sockopt::Ipv4PacketInfo, &true)?;
+        }
+        setsockopt(&socket, sockopt::ReceiveTimestampns, &true)?;
+        socket.set_recv_buffer_size(RECEIVE_BUFFER_BYTES)?;
+        socket.bind(&address.into())?;
+        Ok(Self(socket))
+    }
+
+    /// Empties the socket. A datagram longer than `N` is cut short.
+    pub(super) fn drain<const N: usize>(
+        &self,
+        buffers: &mut [[u8; N]],
+        mut take: impl FnMut(&mut [u8], &Arrival),
+    ) {
+        loop {
+            let arrivals = self.receive(buffers);
+            for (buffer, arrival) in buffers.iter_mut().zip(&arrivals) {
+                arrival.iter().for_each(|arrival| take(&mut buffer[..arrival.length], arrival));
+            }
+            if arrivals.len() < buffers.len() {
+                return;
+            }
+        }
+    }
+
+    /// As many datagrams as there are buffers, in one system call.
+    fn receive<const N: usize>(&self, buffers: &mut [[u8; N]]) -> Vec<Option<Arrival>> {
+        let mut headers =
+            MultiHeaders::preallocate(buffers.len(), Some(cmsg_space!(TimeSpec, in6_pktinfo)));
+        let mut parts: Vec<_> =
+            buffers.iter_mut().map(|buffer| [IoSliceMut::new(buffer)]).collect();
+        let messages =
+            recvmmsg(self.0.as_raw_fd(), &mut headers, &mut parts, MsgFlags::empty(), None);
+        let (read_at, wall) = (Instant::now(), SystemTime::now());
+        messages.into_iter().flatten().map(|message| Arrival::of(&message, read_at, wall)).collect()
     }
 
     pub(super) fn send(&self, datagram: &[u8], from: Doorway, to: SocketAddr) -> io::Result<()> {
@@ -127,7 +150,6 @@ pub(super) fn readable<'a>(
     sockets: impl IntoIterator<Item = &'a StampedSocket>,
     timeout: Duration,
 ) -> Vec<usize> {
-    use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
     let mut polled: Vec<_> =
         sockets.into_iter().map(|socket| PollFd::new(socket.as_fd(), PollFlags::POLLIN)).collect();
     let _an_interruption_only_ends_it_early =

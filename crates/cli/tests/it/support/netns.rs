@@ -24,6 +24,9 @@ impl Network {
         };
         let switch = network.switch();
         let mut script = format!("ip netns add {switch}\n");
+        // Where bridged frames go through the firewall, their sender is charged for that too.
+        writeln!(script, "{} sysctl -eqw net.bridge.bridge-nf-call-iptables=0", network.on(0))
+            .unwrap();
         (0..rails).for_each(|rail| {
             writeln!(script, "ip -n {switch} link add br{rail} up type bridge").unwrap()
         });
