@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
+use std::time::Duration;
 
 use railsight_api::{AssignedPath, Assignment, PathState};
 use railsight_formats::exposition::Buckets;
@@ -22,6 +23,7 @@ pub(crate) struct Board {
     assignment: Option<Arc<Assignment>>,
     scores: BTreeMap<PathId, Score>,
     unreported: BTreeMap<PathId, PathResult>,
+    stalled: bool,
 }
 
 /// A path that has had at least one round.
@@ -85,8 +87,20 @@ impl Board {
             .is_some_and(|score| score.state(assigned) == PathState::Isolated)
     }
 
-    pub(crate) fn take_unreported(&mut self) -> Vec<PathResult> {
-        std::mem::take(&mut self.unreported).into_values().collect()
+    /// A probe that is answered after the prober has given up is our fault, not the fabric's.
+    pub(crate) fn note_slow_answer(&mut self, held: Duration) {
+        self.stalled |= self
+            .assignment
+            .as_ref()
+            .is_some_and(|assignment| held >= assignment.settings.timeout.0);
+    }
+
+    /// The results since the last call, and whether this agent stalled meanwhile.
+    pub(crate) fn take_unreported(&mut self) -> (Vec<PathResult>, bool) {
+        (
+            std::mem::take(&mut self.unreported).into_values().collect(),
+            std::mem::take(&mut self.stalled),
+        )
     }
 
     pub(crate) fn snapshot(&self) -> Option<Snapshot> {

@@ -43,7 +43,7 @@ pub use settings::{Settings, TransportChoice};
 pub use survey::look_once;
 
 use crate::board::Board;
-use crate::peer::{Doorman, Keys};
+use crate::peer::{Doorman, Keys, Rejection};
 use crate::ports::ProbePort;
 use crate::rdma::Rdma;
 use crate::survey::Survey;
@@ -58,6 +58,15 @@ struct Shared {
     rdma: Arc<Rdma>,
     board: Mutex<Board>,
     uplink: Mutex<UplinkStatus>,
+}
+
+impl Shared {
+    fn turn_away(&self, why: Rejection, peer: SocketAddr) {
+        // Peers find a restarted agent before the server has told it their key.
+        if why != Rejection::WrongKey || self.keys.cluster_key().is_some() {
+            self.doorman.reject(why, peer);
+        }
+    }
 }
 
 /// An agent that has its ports and knows its NICs, and is ready to run.

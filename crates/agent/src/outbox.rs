@@ -28,8 +28,8 @@ impl Outbox {
         self.reports.len() < FINE_REPORTS || uptime >= self.last_closed + COARSE_SPAN
     }
 
-    pub(crate) fn push(&mut self, results: Vec<PathResult>, uptime: Duration) {
-        if results.is_empty() {
+    pub(crate) fn push(&mut self, results: Vec<PathResult>, stalled: bool, uptime: Duration) {
+        if results.is_empty() && !stalled {
             return;
         }
         self.last_sequence += 1;
@@ -38,9 +38,10 @@ impl Outbox {
         self.reports.push_back(Report {
             sequence: self.last_sequence,
             uptime_ms: uptime.as_millis() as u64,
+            stalled,
             results,
         });
-        while self.results_held > CAPACITY {
+        while self.results_held + self.reports.len() > CAPACITY {
             self.pop();
             self.dropped += 1;
         }
@@ -83,7 +84,7 @@ mod tests {
         let mut outbox = Outbox::default();
         for uptime in (1..=seconds).map(Duration::from_secs) {
             if outbox.wants_report(uptime) {
-                outbox.push(vec![PathResult::empty(PathId(1)); 256], uptime);
+                outbox.push(vec![PathResult::empty(PathId(1)); 256], false, uptime);
             }
         }
         outbox
@@ -105,7 +106,7 @@ mod tests {
     #[test]
     fn a_long_outage_drops_the_oldest_and_counts_them() {
         let outbox = after_outage(86_400);
-        assert_eq!(outbox.len(), CAPACITY / 256);
+        assert_eq!(outbox.len(), CAPACITY / (256 + 1));
         assert_eq!(outbox.batch()[0].sequence, outbox.dropped + 1);
     }
 }

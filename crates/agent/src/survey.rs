@@ -112,7 +112,9 @@ impl Survey {
             let insisted = *transport == TransportChoice::Rdma;
             for nic in nics.iter_mut().filter(|nic| nic.network.is_some()) {
                 match self.rdma.try_out(nic) {
-                    Ok(()) => self.uses_rdma |= insisted || seems_in_use(nic),
+                    Ok(()) => {
+                        self.uses_rdma |= insisted || selection.gpu.is_some() || seems_in_use(nic)
+                    }
                     Err(problem) if problems.contains(&problem) => {}
                     Err(problem) => problems.push(problem),
                 }
@@ -124,7 +126,10 @@ impl Survey {
             }
         }
         if !self.uses_rdma {
-            nics.iter_mut().for_each(|nic| nic.network = None);
+            // A port that is merely down stays listed: the server may know that it used to work.
+            let is_merely_down =
+                |nic: &Nic| *transport != TransportChoice::Udp && !seems_in_use(nic);
+            nics.iter_mut().filter(|nic| !is_merely_down(nic)).for_each(|nic| nic.network = None);
             let plain =
                 plain_nics(&sysfs, &interfaces, selection, neighbours, self.whereabouts.own());
             if plain.is_empty() && problems.is_empty() {
@@ -160,7 +165,7 @@ fn interfaces() -> Vec<Interface> {
 
 /// Many servers have an RDMA-capable port that nobody has plugged in.
 fn seems_in_use(nic: &Nic) -> bool {
-    nic.state != LinkState::Down || nic.addresses.iter().any(|address| !address.is_link_local())
+    nic.state != LinkState::Down || nic.is_addressed()
 }
 
 fn as_peers_see_it(mut nic: Nic, own: IpAddr, translated: Option<IpAddr>) -> Nic {

@@ -107,7 +107,8 @@ impl Uplink {
     }
 
     fn close_report(&mut self) {
-        self.outbox.push(self.shared.board.lock().take_unreported(), self.started.elapsed());
+        let (results, stalled) = self.shared.board.lock().take_unreported();
+        self.outbox.push(results, stalled, self.started.elapsed());
     }
 
     /// Syncs once, and again for as long as that shortens the backlog.

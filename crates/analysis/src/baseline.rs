@@ -10,6 +10,8 @@ use serde::{Deserialize, Serialize};
 /// every path at once must not become the norm before anybody has seen it.
 const FALL_SECONDS: f64 = 30.0;
 const RISE_SECONDS: f64 = 6.0 * 3600.0;
+/// A class that has become twice as slow is more likely broken than rebuilt.
+const LEAP_SECONDS: f64 = 30.0 * 86_400.0;
 
 /// Paths that should take about as long as each other.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -69,7 +71,8 @@ impl Baselines {
             let pace = match quartile.0 / baseline.0 {
                 ..0.5 => 1.0,
                 ..1.0 => seconds / FALL_SECONDS,
-                _ => seconds / RISE_SECONDS,
+                ..2.0 => seconds / RISE_SECONDS,
+                _ => seconds / LEAP_SECONDS,
             };
             baseline.0 += (quartile.0 - baseline.0) * pace.min(1.0);
         }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
-use railsight_model::{Inventory, LinkState, Nic, NicName};
+use railsight_model::{Inventory, LinkState, Nic, NicName, PathId, Transport};
 use serde::{Deserialize, Serialize};
 
 /// Of each NIC's link losses, the latest so many are kept.
@@ -13,41 +13,67 @@ const MAX_LINK_DOWNS: usize = 32;
 #[serde(default)]
 pub struct HostHistory {
     been_up: BTreeSet<NicName>,
+    been_addressed: BTreeSet<NicName>,
     carried_probes: BTreeSet<NicName>,
     link_downs: BTreeMap<NicName, Vec<Timestamp>>,
+    /// The planned paths from this host that have ever been answered.
+    pub answered_paths: BTreeSet<PathId>,
+    /// When a second agent last tried to report under this host's name.
+    pub name_clash_at: Option<Timestamp>,
 }
 
 impl HostHistory {
-    /// Takes in a new inventory. `before` is the last one from the same run of the agent: across
-    /// runs the counters mean nothing, and a link that bounces while its host boots is not flapping.
-    pub fn observe(&mut self, before: Option<&Inventory>, inventory: &Inventory, now: Timestamp) {
+    /// Takes in a new inventory. `before` is the last one from the same run of the agent, and when it
+    /// was last known to hold: across runs the counters mean nothing, and a link that bounces while
+    /// its host boots is not flapping.
+    pub fn observe(
+        &mut self,
+        before: Option<(&Inventory, Timestamp)>,
+        inventory: &Inventory,
+        now: Timestamp,
+    ) {
         for nic in &inventory.nics {
-            if nic.state == LinkState::Up {
-                self.been_up.insert(nic.name.clone());
-            }
-            let count = before
-                .and_then(|before| before.nic(&nic.name))
-                .map_or(0, |old| downs_between(old, nic));
-            if count > 0 {
-                let downs = self.link_downs.entry(nic.name.clone()).or_default();
-                downs.extend(std::iter::repeat_n(now, count.min(MAX_LINK_DOWNS)));
-                downs.drain(..downs.len().saturating_sub(MAX_LINK_DOWNS));
+            self.been_up.extend((nic.state == LinkState::Up).then(|| nic.name.clone()));
+            self.been_addressed.extend(nic.is_addressed().then(|| nic.name.clone()));
+            if let Some((before, since)) = before
+                && let Some(old) = before.nic(&nic.name)
+            {
+                self.note_link_downs(&nic.name, downs_between(old, nic), since, now);
             }
         }
         let present = |name: &NicName| inventory.nic(name).is_some();
-        self.been_up.retain(present);
-        self.carried_probes.retain(present);
-        self.link_downs.retain(|name, _| present(name));
+        for names in [&mut self.been_up, &mut self.been_addressed, &mut self.carried_probes] {
+            names.retain(present);
+        }
+        self.link_downs.retain(|name, downs| present(name) && !downs.is_empty());
+    }
+
+    /// Only their number is known, so they are spread evenly over the time in which they fell.
+    fn note_link_downs(&mut self, nic: &NicName, count: usize, since: Timestamp, now: Timestamp) {
+        let gap = now.duration_since(since).unsigned_abs().div_f64(count.max(1) as f64);
+        let downs = self.link_downs.entry(nic.clone()).or_default();
+        downs.extend((0..count.min(MAX_LINK_DOWNS) as u32).rev().map(|back| now - gap * back));
+        downs.drain(..downs.len().saturating_sub(MAX_LINK_DOWNS));
+    }
+
+    /// Links bounce when somebody works on them.
+    pub fn forget_link_downs(&mut self, worked_on: impl Fn(&NicName) -> bool) {
+        self.link_downs.retain(|name, _| !worked_on(name));
     }
 
     /// Whether `nic` is meant to work. An empty cage on a two-port card is no fault.
     pub fn expects(&self, nic: &Nic) -> bool {
-        nic.state != LinkState::Down
-            || self.been_up.contains(&nic.name)
-            || nic.addresses.iter().any(|address| !address.is_link_local())
+        nic.state != LinkState::Down || self.been_up.contains(&nic.name) || nic.is_addressed()
     }
 
-    pub fn has_carried_probes(&self, nic: &NicName) -> bool {
+    /// InfiniBand works as well without one.
+    pub(crate) fn misses_address(&self, nic: &Nic) -> bool {
+        self.been_addressed.contains(&nic.name)
+            && !nic.is_addressed()
+            && nic.technology() != Transport::InfiniBand
+    }
+
+    pub(crate) fn has_carried_probes(&self, nic: &NicName) -> bool {
         self.carried_probes.contains(nic)
     }
 
@@ -75,33 +101,34 @@ pub(crate) fn downs_between(old: &Nic, new: &Nic) -> usize {
 ///
 /// A port that is down loses its GIDs, its LID and its LLDP neighbour, just when the plan should
 /// hold still and the finding should name the switch port.
-pub fn with_last_known(mut inventory: Inventory, before: &Inventory) -> Inventory {
+pub fn with_last_known(mut inventory: Inventory, before: &Inventory, same_run: bool) -> Inventory {
     for nic in &mut inventory.nics {
         let Some(old) = before.nic(&nic.name) else { continue };
         if nic.neighbours.is_empty() {
             nic.neighbours.clone_from(&old.neighbours);
         }
+        // A filter by address stops matching when the address goes. Only a restart changes filters.
+        if !nic.is_addressed() && (same_run || old.is_addressed()) {
+            nic.network = nic.network.or(old.network);
+        }
         if nic.state != LinkState::Up {
-            // A filter by address stops matching when the addresses go.
-            let lost_addresses = nic.addresses.len() < old.addresses.len();
-            let network = nic.network.or(old.network.filter(|_| lost_addresses));
-            *nic = Nic {
-                state: nic.state,
-                link_downs: nic.link_downs,
-                network,
-                ..most_telling(old, nic).clone()
-            };
+            let Nic { state, link_downs, network, .. } = *nic;
+            *nic = Nic { state, link_downs, network, ..most_telling(old, nic).clone() };
         }
     }
-    let renamed = |old: &Nic| {
-        old.interface.is_some()
-            && inventory.nics.iter().any(|nic| nic.rdma.is_some() && nic.interface == old.interface)
+    let is_replaced = |old: &Nic| match old.rdma {
+        Some(_) => inventory.nics.iter().any(|nic| {
+            nic.rdma.is_some() && nic.interface.is_some() && nic.interface == old.interface
+        }),
+        // Which plain interface is probed follows the agent's flags and its route to the server.
+        None => {
+            let was_probed =
+                |nic: &Nic| before.nic(&nic.name).is_some_and(|old| old.network.is_some());
+            !same_run || inventory.nics.iter().any(|nic| nic.network.is_some() && !was_probed(nic))
+        }
     };
     let vanished = |old: &&Nic| {
-        old.rdma.is_some()
-            && old.network.is_some()
-            && inventory.nic(&old.name).is_none()
-            && !renamed(old)
+        old.network.is_some() && inventory.nic(&old.name).is_none() && !is_replaced(old)
     };
     let missing: Vec<_> = before
         .nics

@@ -4,16 +4,19 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use railsight_model::{
-    Diagnosis, FindingKind, Host, LinkState, Nic, NicId, Period, PortRef, Severity, Subject, text,
+    Diagnosis, FindingKind, Host, LinkState, Nic, NicId, Period, PortRef, Problem, Severity,
+    Subject, text,
 };
 
 use crate::wording::cable_of;
-use crate::{Assessment, HostView, Topic, World};
+use crate::{Assessment, HostHistory, HostView, Topic, World};
 
 /// One bounce is an event on the timeline, not yet a finding.
 const DOWN_PATIENCE: Duration = Duration::from_secs(2);
 /// A device cannot be opened for a moment while it is being added or removed.
 const SETUP_PATIENCE: Duration = Duration::from_secs(4);
+/// A clash of names counts for this long after it was last noted.
+pub const NAME_CLASH_LASTS: Duration = Duration::from_secs(20);
 /// A flapping link that stays down for this long is simply down, and one that stays up for at least
 /// this long may have been mended.
 const SETTLED: Duration = Duration::from_secs(30);
@@ -35,7 +38,7 @@ pub(crate) fn check(world: &World, assessment: &mut Assessment) -> Vec<NicId> {
             // The server itself has only just started.
             assessment.undecided.insert(Topic::Silence(host.name.clone()));
         }
-        if let Some(diagnosis) = set_up_wrongly(host) {
+        if let Some(diagnosis) = set_up_wrongly(host, view.history, world.now) {
             assessment.suspect(Topic::Setup(host.name.clone()), SETUP_PATIENCE, diagnosis);
         }
         for nic in host.probed_nics() {
@@ -44,7 +47,7 @@ pub(crate) fn check(world: &World, assessment: &mut Assessment) -> Vec<NicId> {
             if let Some(diagnosis) = flapping(host, nic, downs, world) {
                 assessment.suspect(topic(), Duration::ZERO, diagnosis);
             }
-            if let Some(diagnosis) = not_up(host, nic, downs) {
+            if let Some(diagnosis) = not_up(host, nic, view.history) {
                 assessment.suspect(topic(), DOWN_PATIENCE, diagnosis);
                 down.push(host.nic_id(nic));
             }
@@ -69,8 +72,14 @@ fn silent(host: &Host, view: &HostView, now: Timestamp) -> Diagnosis {
     }
 }
 
-fn set_up_wrongly(host: &Host) -> Option<Diagnosis> {
-    let problems = &host.inventory.problems;
+fn set_up_wrongly(host: &Host, history: &HostHistory, now: Timestamp) -> Option<Diagnosis> {
+    let clash = history.name_clash_at.filter(|&at| now < at + NAME_CLASH_LASTS).map(|_| {
+        Problem::new(
+            "a second agent has the same name, and is not heard",
+            "Give each agent its own name with --node.",
+        )
+    });
+    let problems: Vec<_> = clash.iter().chain(&host.inventory.problems).collect();
     let first = problems.first()?;
     Some(Diagnosis {
         kind: FindingKind::AgentSetup,
@@ -82,9 +91,17 @@ fn set_up_wrongly(host: &Host) -> Option<Diagnosis> {
     })
 }
 
-fn not_up(host: &Host, nic: &Nic, downs: &[Timestamp]) -> Option<Diagnosis> {
+fn not_up(host: &Host, nic: &Nic, history: &HostHistory) -> Option<Diagnosis> {
     let port = PortRef::new(host, nic);
     let (what, cure) = match nic.state {
+        LinkState::Up if history.misses_address(nic) => (
+            "has lost its IP address",
+            format!("Put the address back, and see what on {} removed it", host.name),
+        ),
+        LinkState::Missing if nic.rdma.is_none() => (
+            "has disappeared from its host, or lost its IP address",
+            format!("Look at `ip address` on {}", host.name),
+        ),
         LinkState::Up | LinkState::Unknown => return None,
         LinkState::Down => (
             "is down",
@@ -100,7 +117,8 @@ fn not_up(host: &Host, nic: &Nic, downs: &[Timestamp]) -> Option<Diagnosis> {
         ),
     };
     let mut evidence = vec![format!("its agent reports {} as {}", nic.name, nic.state).into()];
-    evidence.extend(downs.last().map(|at| format!("it went down at {at:.0}").into()));
+    let went_down = history.link_downs(&nic.name).last().filter(|_| nic.state != LinkState::Up);
+    evidence.extend(went_down.map(|at| format!("it went down at {at:.0}").into()));
     Some(Diagnosis {
         kind: FindingKind::NicDown,
         severity: Severity::Critical,

@@ -15,6 +15,10 @@ use crate::{Assessment, Topic, World};
 /// How long a problem must stay away before its finding resolves.
 const CALM: Duration = Duration::from_secs(4);
 
+/// How long a problem must have been milder before its finding says so. Heavy loss looks like a cut
+/// every few seconds.
+const EASING: Duration = Duration::from_secs(10);
+
 /// A finding, and what makes it the same one from moment to moment.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Entry {
@@ -48,6 +52,8 @@ pub struct Ledger {
     silences: HashMap<Topic, Timestamp>,
     suspected_since: HashMap<Topic, Timestamp>,
     calm_since: HashMap<Topic, Timestamp>,
+    /// When each finding was last seen to be of its present kind.
+    confirmed_at: HashMap<Topic, Timestamp>,
     last_id: u32,
 }
 
@@ -83,6 +89,7 @@ impl Ledger {
         let now = world.now;
         self.silences.retain(|_, until| *until > now);
         self.suspected_since.retain(|topic, _| assessment.suspicions.contains_key(topic));
+        self.confirmed_at.retain(|topic, _| self.unresolved.contains_key(topic));
         let mut changes = self.resolve(&assessment, world);
         let mut last_id = self.last_id;
         for (topic, suspicion) in assessment.suspicions {
@@ -95,7 +102,11 @@ impl Ledger {
                         && finding.silenced_until == silenced_until =>
                 {
                     finding.diagnosis = diagnosis;
+                    self.confirmed_at.insert(topic, now);
                 }
+                Some(finding)
+                    if diagnosis.kind.is_milder_than(finding.diagnosis.kind)
+                        && self.confirmed_at.get(&topic).is_some_and(|&at| now < at + EASING) => {}
                 Some(finding) => {
                     let prefix = if finding.silenced_until == silenced_until {
                         "now: "

@@ -22,6 +22,7 @@ pub use assess::{Assessment, HostView, Topic, World, assess};
 pub use baseline::{Baselines, PathClass};
 pub use changes::inventory_events;
 pub use history::{HostHistory, with_last_known};
+pub use hosts::NAME_CLASH_LASTS;
 pub use ledger::{Entry, Ledger};
 pub use measurements::{Measurements, Track};
 pub use thresholds::Thresholds;

@@ -34,15 +34,15 @@ pub struct Track {
     pub timing: Option<Timing>,
     samples: VecDeque<Sample>,
     round_trips: Vec<(Operation, RecentHistogram)>,
-    has_answered: bool,
+    pub(crate) has_answered: bool,
 }
 
 impl Track {
-    fn new(path: Path) -> Self {
+    fn new(path: Path, has_answered: bool) -> Self {
         let operations = Operation::all_over(path.route.transport);
         let round_trips =
             operations.iter().map(|&operation| (operation, RecentHistogram::default())).collect();
-        Self { path, timing: None, samples: VecDeque::new(), round_trips, has_answered: false }
+        Self { path, timing: None, samples: VecDeque::new(), round_trips, has_answered }
     }
 
     fn record(&mut self, result: &PathResult, at: Timestamp) {
@@ -111,13 +111,13 @@ pub struct Measurements {
 
 impl Measurements {
     /// Tracks exactly the paths of `plan`, keeping the past of those that stay.
-    pub fn follow(&mut self, plan: Plan) {
+    pub fn follow(&mut self, plan: Plan, has_answered: impl Fn(&Path) -> bool) {
         let mut old: HashMap<_, _> =
             self.tracks.drain(..).map(|track| (track.path.id, track)).collect();
         self.tracks = (plan.paths.into_iter())
             .map(|path| match old.remove(&path.id) {
                 Some(track) => Track { path, ..track },
-                None => Track::new(path),
+                None => Track::new(path.clone(), has_answered(&path)),
             })
             .collect();
         self.index =

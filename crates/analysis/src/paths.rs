@@ -34,16 +34,11 @@ pub(crate) fn check(
             has_own_finding(failure) || ends(v).iter().any(|nic| miscabled.contains(nic))
         })
     };
-    let one_way = dials_out_only(&verdicts);
-    let (set_up, mut rest): (Vec<_>, Vec<_>) =
-        verdicts.iter().filter(|v| !explained(v)).partition(|v| {
-            v.cut.is_some_and(|failure| {
-                !failure.is_loss()
-                    || one_way.contains(&v.path.target)
-                    || !both_ends_have_worked(world, v.path)
-            })
-        });
-    unreachable_peers(world, set_up, assessment);
+    // A path that has never worked, or that fails short of the wire, is a matter of set-up.
+    let is_set_up =
+        |v: &&Verdict| v.cut.is_some_and(|failure| !failure.is_loss() || !v.has_answered);
+    let (mut set_up, mut rest): (Vec<_>, Vec<_>) =
+        verdicts.iter().filter(|v| !explained(v)).partition(is_set_up);
 
     for symptom in [Symptom::Cut, Symptom::Loss, Symptom::Delay] {
         let blame = blame(rest, |verdict| symptom.shows_in(verdict));
@@ -51,10 +46,12 @@ pub(crate) fn check(
             if let Some(diagnosis) = wording::nic(world, symptom, nic, &paths) {
                 assessment.suspect(Topic::Nic(nic.clone()), NIC_PATIENCE, diagnosis);
             }
+            set_up.retain(|verdict| !ends(verdict).contains(&nic));
         }
         unexplained(world, symptom, blame.unexplained, assessment);
         rest = blame.good;
     }
+    unreachable_peers(world, set_up, &dials_out_only(&verdicts), assessment);
 }
 
 /// A verdict on every path that has enough fresh reports.
@@ -78,7 +75,7 @@ fn verdicts<'a>(
         samples.extend(track.samples().filter(|sample| admissible.contains(&sample.at)));
         let class = PathClass::of(path, world.fabric);
         let scheduled = class.software || track.timing == Some(Timing::Woken);
-        Some((Verdict::of(path, &samples, scheduled, world.thresholds)?, class))
+        Some((Verdict::of(track, &samples, scheduled, world.thresholds)?, class))
     };
     let judged: Vec<_> = measurements.tracks().iter().filter_map(&mut verdict).collect();
 
@@ -142,57 +139,58 @@ fn has_worked(world: &World, nic: &NicId) -> bool {
     world.hosts.get(&nic.node).is_some_and(|host| host.history.has_carried_probes(&nic.nic))
 }
 
-fn both_ends_have_worked(world: &World, path: &Path) -> bool {
-    has_worked(world, &path.source) && has_worked(world, &path.target)
-}
-
-/// NICs whose own UDP probes are answered while nobody's reach them: NAT or a firewall, not a cable.
+/// NICs whose own UDP probes are all answered while nobody's reach them: NAT, or a firewall.
 fn dials_out_only<'a>(verdicts: &[Verdict<'a>]) -> HashSet<&'a NicId> {
-    let working =
-        || verdicts.iter().filter(|v| v.cut.is_none() && !v.path.route.transport.is_rdma());
-    let reached: HashSet<_> = working().map(|v| &v.path.target).collect();
-    working().map(|v| &v.path.source).filter(|nic| !reached.contains(nic)).collect()
+    let over_udp = || verdicts.iter().filter(|v| !v.path.route.transport.is_rdma());
+    let ruled_out: HashSet<_> =
+        over_udp().map(|v| if v.cut.is_some() { &v.path.source } else { &v.path.target }).collect();
+    over_udp().map(|v| &v.path.source).filter(|nic| !ruled_out.contains(nic)).collect()
 }
 
-/// One finding for each host in the smallest set that explains the paths which never worked.
-fn unreachable_peers(world: &World, paths: Vec<&Verdict>, assessment: &mut Assessment) {
+/// One finding for each host in the smallest set that explains the paths. Where both ends work with
+/// others, as in a rail that is split in two, or where the set is large, one for the rail.
+fn unreachable_peers(
+    world: &World,
+    paths: Vec<&Verdict>,
+    one_way: &HashSet<&NicId>,
+    assessment: &mut Assessment,
+) {
     let mut by_host: BTreeMap<&NodeName, Vec<&Verdict>> = BTreeMap::new();
     for verdict in &paths {
-        // The end that has never worked is the suspect; where that does not decide, the target.
-        let [source, target] = ends(verdict);
-        let both = !has_worked(world, source) && verdict.cut.is_some_and(Failure::is_loss);
-        let suspects = [
-            Some(source).filter(|_| both),
-            Some(target).filter(|_| !both || !has_worked(world, target)),
-        ];
-        suspects
+        let on_the_wire = verdict.cut.is_some_and(Failure::is_loss);
+        let suspects = ends(verdict)
             .into_iter()
-            .flatten()
-            .for_each(|nic| by_host.entry(&nic.node).or_default().push(verdict));
+            .filter(|nic| !on_the_wire || !has_worked(world, nic) || one_way.contains(nic));
+        suspects.for_each(|nic| by_host.entry(&nic.node).or_default().push(verdict));
     }
     let mut by_host: Vec<_> = by_host.into_iter().collect();
-    by_host.sort_by_key(|(node, paths)| Reverse((paths.len(), *node)));
+    by_host.sort_by_cached_key(|(node, paths)| {
+        let inbound = paths.iter().filter(|verdict| verdict.path.target.node == **node).count();
+        Reverse((paths.len(), inbound, *node))
+    });
     let mut explained = HashSet::new();
     by_host.retain(|(_, paths)| {
         paths.iter().fold(false, |adds, verdict| explained.insert(verdict.path.id) | adds)
     });
-
     if by_host.len() > MAX_SEPARATE {
-        for (rail, paths) in by_rail(world, paths) {
-            assessment.suspect(
-                Topic::Rail(rail.clone()),
-                PATH_PATIENCE,
-                wording::unreachable_rail(world, rail, &paths),
-            );
-        }
-    } else {
-        for (node, paths) in by_host {
-            assessment.suspect(
-                Topic::Reach(node.clone()),
-                PATH_PATIENCE,
-                wording::unreachable_host(world, node, &paths),
-            );
-        }
+        by_host.clear();
+        explained.clear();
+    }
+
+    for (node, paths) in by_host {
+        assessment.suspect(
+            Topic::Reach(node.clone()),
+            PATH_PATIENCE,
+            wording::unreachable_host(world, node, &paths),
+        );
+    }
+    let left = paths.into_iter().filter(|verdict| !explained.contains(&verdict.path.id)).collect();
+    for (rail, paths) in by_rail(world, left) {
+        assessment.suspect(
+            Topic::Rail(rail.clone()),
+            PATH_PATIENCE,
+            wording::unreachable_rail(world, rail, &paths),
+        );
     }
 }
 

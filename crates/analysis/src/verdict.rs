@@ -2,9 +2,9 @@
 
 use railsight_model::{Failure, Micros, Path};
 
-use crate::Thresholds;
 use crate::baseline::ranked;
 use crate::measurements::Sample;
+use crate::{Thresholds, Track};
 
 /// Fewer reports than this say nothing, and this many failed ones in a row are a cut.
 const ENOUGH_REPORTS: usize = 3;
@@ -35,6 +35,7 @@ impl Loss {
 #[derive(Clone, Debug)]
 pub(crate) struct Verdict<'a> {
     pub path: &'a Path,
+    pub has_answered: bool,
     /// Nothing gets through, for this reason.
     pub cut: Option<Failure>,
     pub loss: Option<Loss>,
@@ -46,13 +47,20 @@ pub(crate) struct Verdict<'a> {
 impl<'a> Verdict<'a> {
     /// None while there is too little to go on. `scheduled`: the times include waiting for a CPU.
     pub(crate) fn of(
-        path: &'a Path,
+        track: &'a Track,
         samples: &[Sample],
         scheduled: bool,
         thresholds: &Thresholds,
     ) -> Option<Self> {
         let latest = &samples[samples.len().checked_sub(ENOUGH_REPORTS)?..];
-        let nothing_wrong = Self { path, cut: None, loss: None, latency: None, slow_against: None };
+        let nothing_wrong = Self {
+            path: &track.path,
+            has_answered: track.has_answered,
+            cut: None,
+            loss: None,
+            latency: None,
+            slow_against: None,
+        };
         Some(if is_cut(latest) {
             let failure = latest.iter().rev().find_map(|sample| sample.failure);
             Self { cut: failure.or(Some(Failure::Other)), ..nothing_wrong }

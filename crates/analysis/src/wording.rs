@@ -199,7 +199,9 @@ pub(crate) fn unreachable_host(world: &World, node: &NodeName, paths: &[&Verdict
     let port = contact
         .map(|c| format!("port {} at {}", c.probe_port, text::list(&c.addresses)))
         .unwrap_or_default();
-    unreachable(world, subject, format!("{name} cannot be reached by its peers"), &port, paths)
+    let is_target = paths.iter().any(|verdict| verdict.path.target.node == *node);
+    let what = if is_target { "cannot be reached by its peers" } else { "cannot reach its peers" };
+    unreachable(world, subject, format!("{name} {what}"), &port, paths)
 }
 
 pub(crate) fn unreachable_rail(world: &World, rail: &RailName, paths: &[&Verdict]) -> Diagnosis {

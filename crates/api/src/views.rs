@@ -213,5 +213,8 @@ pub struct StoredReport {
     pub sequence: u64,
     /// By the server's clock.
     pub measured_at: Timestamp,
+    /// The agent was too late in answering its peers.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub stalled: bool,
     pub results: Vec<PathResult>,
 }

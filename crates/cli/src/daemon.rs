@@ -69,7 +69,9 @@ pub(crate) async fn start_server(
 }
 
 pub(crate) fn what_is_probed(inventory: &Inventory) -> String {
-    let probed = || inventory.nics.iter().filter(|nic| nic.network.is_some());
+    let selected = || inventory.nics.iter().filter(|nic| nic.network.is_some());
+    let by_udp = selected().any(|nic| nic.rdma.is_none());
+    let probed = || selected().filter(|nic| nic.rdma.is_none() == by_udp);
     let names =
         text::list(probed().map(|nic| format!("{} ({})", nic.label(), nic.technology().title())));
     let over_udp = format!(

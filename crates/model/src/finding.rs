@@ -37,6 +37,18 @@ vocabulary! {
     }
 }
 
+impl FindingKind {
+    /// Loss is milder than a cut, and delay than loss.
+    pub fn is_milder_than(self, other: Self) -> bool {
+        let mildness = |kind| match kind {
+            Self::NicSlow | Self::PathSlow => 2,
+            Self::NicLossy | Self::PathLossy => 1,
+            _ => 0,
+        };
+        mildness(self) > mildness(other)
+    }
+}
+
 vocabulary! {
     pub enum FindingState {
         Open = "open",

@@ -116,6 +116,11 @@ impl Nic {
         self.interface.as_deref().unwrap_or(self.name.as_str())
     }
 
+    /// Whether somebody has given it an address.
+    pub fn is_addressed(&self) -> bool {
+        self.addresses.iter().any(|address| !address.is_link_local())
+    }
+
     /// Whether the kernel does the work, which makes latency a matter of scheduling.
     pub fn is_software(&self) -> bool {
         self.rdma.as_ref().is_none_or(|rdma| rdma.software)

@@ -95,6 +95,9 @@ pub struct Report {
     pub sequence: u64,
     /// When it was closed, by the agent's monotonic clock. No agent's wall clock is trusted.
     pub uptime_ms: u64,
+    /// The agent left its peers' UDP probes waiting for so long that they will have counted as lost.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub stalled: bool,
     #[serde(default)]
     pub results: Vec<PathResult>,
 }

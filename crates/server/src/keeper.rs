@@ -81,7 +81,7 @@ impl Keeper {
         let mut fleet = Fleet::restore(policy, store.state(clock.now()).await?, clock.now());
         for (node, last_seen) in fleet.last_seen() {
             let reports = store.reports(&node, last_seen - REPLAYED, u32::MAX).await?;
-            fleet.replay(&reports);
+            reports.iter().for_each(|report| fleet.take_in(report));
         }
         store.commit(&fleet.opening_changes(clock.now())).await?;
         let (sender, jobs) = mpsc::channel(QUEUE_LENGTH);

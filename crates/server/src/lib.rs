@@ -94,10 +94,13 @@ impl Server {
             }
             drained.cancel();
         };
-        let (_, kept) = tokio::join!(serve, tokio::spawn(self.keeper.run(drained.clone())));
-        if let Err(error) = kept {
-            tracing::error!("the keeper of the server's state failed: {error}");
-        }
+        // A server that has lost its keeper must not go on passing health checks.
+        let keep = async {
+            if let Err(error) = tokio::spawn(self.keeper.run(drained.clone())).await {
+                std::panic::resume_unwind(error.into_panic());
+            }
+        };
+        tokio::join!(serve, keep);
     }
 }
 

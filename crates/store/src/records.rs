@@ -43,6 +43,13 @@ impl HostRecord {
         let (history, service, unused_ports) = Default::default();
         Self { host, history, service, unused_ports, previous_boot: None }
     }
+
+    /// Links that bounced while the host was out of service were being worked on.
+    pub fn with_service(&self, service: Service) -> Self {
+        let mut record = Self { service, ..self.clone() };
+        record.history.forget_link_downs(|_| self.service.mode != HostMode::Active);
+        record
+    }
 }
 
 /// What an operator has said about a host.

@@ -19,6 +19,7 @@ fn report(sequence: u64) -> Change {
         boot_id: BootId(u64::MAX),
         sequence,
         measured_at,
+        stalled: false,
         results: vec![],
     })
 }

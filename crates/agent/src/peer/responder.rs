@@ -18,30 +18,30 @@ const MAX_STRANGERS: usize = 512;
 
 pub(crate) async fn serve(mut listener: TcpListener, shared: Arc<Shared>) {
     let lobby = Arc::new(Semaphore::new(MAX_STRANGERS));
-    let mut sessions = JoinSet::new();
+    let mut callers = JoinSet::new();
     loop {
         // axum's accept waits out a shortage of descriptors.
         let (stream, peer) = axum::serve::Listener::accept(&mut listener).await;
-        while sessions.try_join_next().is_some() {}
+        while callers.try_join_next().is_some() {}
         let Ok(seat) = lobby.clone().try_acquire_owned() else {
-            shared.doorman.reject(Rejection::Crowded, peer);
+            shared.turn_away(Rejection::Crowded, peer);
             continue;
         };
         let shared = shared.clone();
-        sessions.spawn(async move {
+        callers.spawn(async move {
             let mut channel = Channel::new(stream, peer)?;
             let admitted = admit(&mut channel, &shared.settings.node, &shared.keys).await;
             drop(seat);
             match admitted {
-                Ok(()) => session(channel, &shared).await?,
-                Err(why) => shared.doorman.reject(why, peer),
+                Ok(()) => answer(channel, &shared).await?,
+                Err(why) => shared.turn_away(why, peer),
             }
             io::Result::Ok(())
         });
     }
 }
 
-async fn session(mut channel: Channel, shared: &Shared) -> io::Result<()> {
+async fn answer(mut channel: Channel, shared: &Shared) -> io::Result<()> {
     let mut held: Option<Held> = None;
     loop {
         let removed = held.as_ref().map(|held| held.device_removed.clone()).unwrap_or_default();

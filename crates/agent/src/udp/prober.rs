@@ -177,6 +177,8 @@ fn fault(error: &io::Error) -> Fault {
         ErrorKind::HostUnreachable | ErrorKind::NetworkUnreachable | ErrorKind::NetworkDown => {
             Failure::NoRoute
         }
+        // What a blackhole route gives.
+        ErrorKind::InvalidInput => Failure::NoRoute,
         // A full queue, or a filter on this host, dropped it.
         ErrorKind::WouldBlock | ErrorKind::PermissionDenied => Failure::Timeout,
         ErrorKind::AddrNotAvailable => Failure::NoAddress,

@@ -46,13 +46,14 @@ fn reply(
         (Some(echo @ Echo { held: None, .. }), Some(to)) if shared.keys.accepts_echo(&echo.tag) => {
             let held =
                 arrival.waited.map_or(Duration::ZERO, |waited| waited + arrival.read_at.elapsed());
+            if held > PAUSE * 4 {
+                shared.board.lock().note_slow_answer(held);
+            }
             datagram[..HEADER_BYTES].copy_from_slice(&Echo { held: Some(held), ..echo }.encode());
             let _the_prober_counts_a_loss =
                 socket.send(datagram, doors.way_out(to.ip), arrival.from);
         }
-        (Some(Echo { held: None, .. }), _) => {
-            shared.doorman.reject(Rejection::WrongKey, arrival.from)
-        }
-        _ => shared.doorman.reject(Rejection::Garbage, arrival.from),
+        (Some(Echo { held: None, .. }), _) => shared.turn_away(Rejection::WrongKey, arrival.from),
+        _ => shared.turn_away(Rejection::Garbage, arrival.from),
     }
 }

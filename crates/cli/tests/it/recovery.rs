@@ -147,3 +147,38 @@ fn agents_register_again_with_a_server_that_lost_its_database() {
     cluster.wait_until_measured(2);
     assert_eq!(cluster.findings_ever(), [""; 0]);
 }
+
+#[test]
+fn an_agent_that_keeps_stalling_is_not_a_lossy_cable() {
+    let cluster = Cluster::start("");
+    let agents = cluster.udp_agents(4);
+    let lost_to_n2 =
+        || agents[0].metrics().sum("railsight_probes_lost_total", &[("target_node", "n2")]);
+    let answered = || {
+        agents[0]
+            .metrics()
+            .sum("railsight_probe_round_trip_seconds_count", &[("target_node", "n2")])
+    };
+    for _ in 0..5 {
+        let lost = lost_to_n2();
+        agents[1].process.signal(Signal::SIGSTOP);
+        wait_for("a loss", lost_to_n2, |&now| now > lost);
+        agents[1].process.signal(Signal::SIGCONT);
+        let before = answered();
+        wait_for("two answered rounds", answered, |&now| now >= before + 10.0);
+    }
+    assert_eq!(cluster.findings_ever(), [""; 0]);
+}
+
+#[test]
+fn two_agents_with_one_name_are_a_finding() {
+    let cluster = Cluster::start("");
+    let agents = cluster.udp_agents(2);
+    let _namesake = cluster.agent("n1", "");
+    cluster.wait_for_findings(&["agent_setup n1"]);
+    assert_mentions(
+        &cluster.run("findings").stdout,
+        &["a second agent has the same name", "--node"],
+    );
+    assert_mentions(&agents[0].process.log(), &["another agent is now reporting as n1"]);
+}

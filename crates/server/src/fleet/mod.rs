@@ -107,7 +107,7 @@ impl Fleet {
             Change::Cursor(node, cursor) => self.move_cursor(node, cursor, now),
             Change::Report(report) => {
                 self.reports_stored += 1;
-                self.replay(&[report]);
+                self.take_in(&report);
             }
             Change::Finding(entry) => self.ledger.put(*entry),
             Change::Baselines(baselines) => self.baselines.extend(baselines),
@@ -116,38 +116,47 @@ impl Fleet {
         }
     }
 
-    /// Takes in reports that are stored.
-    pub(crate) fn replay(&mut self, reports: &[StoredReport]) {
-        for report in reports {
-            for result in &report.results {
-                let path = self.measurements.record(&report.node, result, report.measured_at);
-                let worked =
-                    path.filter(|path| result.answered() > 0 && path.kind != PathKind::Loopback);
-                for end in worked.into_iter().flat_map(|path| [&path.source, &path.target]) {
-                    if self
-                        .records
-                        .get_mut(&end.node)
-                        .is_some_and(|record| record.history.note_carried_probes(&end.nic))
-                    {
-                        self.unsaved.insert(end.node.clone());
-                    }
+    /// Takes in a report that is stored.
+    pub(crate) fn take_in(&mut self, report: &StoredReport) {
+        if report.stalled {
+            self.excuse(&report.node, report.measured_at);
+        }
+        for result in &report.results {
+            let path = self.measurements.record(&report.node, result, report.measured_at);
+            let Some(path) =
+                path.filter(|path| result.answered() > 0 && path.kind != PathKind::Loopback)
+            else {
+                continue;
+            };
+            for end in [&path.source, &path.target] {
+                let Some(HostRecord { history, .. }) = self.records.get_mut(&end.node) else {
+                    continue;
+                };
+                let is_new_path = *end == path.source && history.answered_paths.insert(path.id);
+                if history.note_carried_probes(&end.nic) || is_new_path {
+                    self.unsaved.insert(end.node.clone());
                 }
             }
         }
     }
 
     fn move_cursor(&mut self, node: NodeName, cursor: Cursor, now: Timestamp) {
-        let interval = self.sync_interval();
         let was_away = self.cursors.get(&node).is_some_and(|old| {
             old.boot_id != cursor.boot_id
-                || old.last_seen.max(self.listening_since) + interval * 4 < now
+                || old.last_seen.max(self.listening_since) + self.sync_interval() * 4 < now
         });
-        // Its peers lost probes meanwhile, and need a moment to learn its port and reconnect.
-        if was_away && let Some(host) = self.fabric.hosts.get(&node) {
-            host.probed_nics()
-                .for_each(|nic| self.measurements.excuse(host.nic_id(nic), now + interval * 2));
+        if was_away {
+            self.excuse(&node, now);
         }
         self.cursors.insert(node, cursor);
+    }
+
+    /// The host's peers lost probes while its agent was away, and need a moment to find it again.
+    fn excuse(&mut self, node: &NodeName, back_at: Timestamp) {
+        let until = back_at + self.sync_interval() * 2;
+        if let Some(host) = self.fabric.hosts.get(node) {
+            host.probed_nics().for_each(|nic| self.measurements.excuse(host.nic_id(nic), until));
+        }
     }
 
     pub(crate) fn last_seen(&self) -> Vec<(NodeName, Timestamp)> {

@@ -28,7 +28,7 @@ impl Fleet {
         };
         let summary = with_reason(format!("{node} {what}"), reason.as_deref())?;
         let service = Service { mode, until: duration.map(|duration| now + duration.0), reason };
-        Ok(noted(HostRecord { service, ..self.record(node)?.clone() }, summary, now))
+        Ok(noted(self.record(node)?.with_service(service), summary, now))
     }
 
     pub(crate) fn decide_port_use(
@@ -54,8 +54,8 @@ impl Fleet {
         );
         if unused {
             record.unused_ports.insert(nic.name.clone());
-        } else {
-            record.unused_ports.remove(&nic.name);
+        } else if record.unused_ports.remove(&nic.name) {
+            record.history.forget_link_downs(|name| *name == nic.name);
         }
         Ok(noted(record, summary, now))
     }

@@ -1,6 +1,6 @@
 //! The periodic look at everything: plan anew if need be, judge, and tidy up.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -53,12 +53,17 @@ impl Fleet {
         let fabric = self.in_service();
         if fabric != self.fabric {
             self.layout = railsight_plan::layout(&fabric, &self.policy.plan);
-            self.measurements.follow(railsight_plan::plan(
-                &fabric,
-                &self.layout,
-                &self.policy.plan,
-                &self.policy.probes,
-            ));
+            let plan =
+                railsight_plan::plan(&fabric, &self.layout, &self.policy.plan, &self.policy.probes);
+            let planned: HashSet<_> = plan.paths.iter().map(|path| path.id).collect();
+            for record in self.records.values_mut() {
+                record.history.answered_paths.retain(|path| planned.contains(path));
+            }
+            self.measurements.follow(plan, |path| {
+                self.records
+                    .get(&path.source.node)
+                    .is_some_and(|record| record.history.answered_paths.contains(&path.id))
+            });
             self.fabric = fabric;
         }
     }
@@ -123,8 +128,5 @@ fn end_maintenance(record: &HostRecord, now: Timestamp) -> Option<[Change; 2]> {
     let node = &record.host.name;
     let event =
         Event::on_host(now, EventKind::Operator, node, format!("{node}'s maintenance ran out"));
-    Some([
-        Change::Host(HostRecord { service: Service::default(), ..record.clone() }.into()),
-        Change::Event(event),
-    ])
+    Some([Change::Host(record.with_service(Service::default()).into()), Change::Event(event)])
 }

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use railsight_analysis::{inventory_events, with_last_known};
+use railsight_analysis::{NAME_CLASH_LASTS, inventory_events, with_last_known};
 use railsight_api::{
     AssignedPath, Assignment, HostMode, ProbeAccess, StoredReport, SyncRequest, SyncResponse,
     Target,
@@ -35,7 +35,7 @@ impl Fleet {
 
         let mut stored = cursor.map_or(0, |cursor| cursor.sequence);
         let mut dropped = 0;
-        for Report { sequence, uptime_ms: closed_ms, results } in reports {
+        for Report { sequence, uptime_ms: closed_ms, stalled, results } in reports {
             if sequence > stored {
                 dropped += sequence - stored - 1;
                 stored = sequence;
@@ -46,6 +46,7 @@ impl Fleet {
                     boot_id,
                     sequence,
                     measured_at,
+                    stalled,
                     results,
                 }));
             }
@@ -107,9 +108,9 @@ impl Fleet {
             events = vec![event(EventKind::HostReplaced, format!("{node} is now another machine"))];
         } else {
             record = old.clone();
-            record.host.inventory = with_last_known(inventory, before);
+            record.host.inventory = with_last_known(inventory, before, same_run);
             let after = &record.host.inventory;
-            record.history.observe(same_run.then_some(before), after, now);
+            record.history.observe(same_run.then_some((before, cursor.last_seen)), after, now);
             events = inventory_events(node, before, after, same_run, now);
             if !same_run {
                 let summary = format!(
@@ -124,6 +125,15 @@ impl Fleet {
         }
         let changed = (record != *old).then(|| Change::Host(record.into()));
         Ok(changed.into_iter().chain(events.into_iter().map(Change::Event)).collect())
+    }
+
+    /// An agent was refused for having `node`'s name. Its host would otherwise go unmeasured unseen.
+    pub(crate) fn decide_name_clash(&self, node: &NodeName, now: Timestamp) -> Decision {
+        let mut record = self.record(node)?.clone();
+        let is_noted =
+            record.history.name_clash_at.is_some_and(|at| now < at + NAME_CLASH_LASTS / 2);
+        record.history.name_clash_at = Some(now);
+        Ok(if is_noted { Vec::new() } else { vec![Change::Host(record.into())] })
     }
 
     /// The answer to a visit whose changes have been applied.

@@ -6,6 +6,7 @@ use railsight_api::{ErrorBody, ProbeAccess, SyncRequest, SyncResponse};
 
 use super::error::Answer;
 use super::extract::{Agent, Body, Path};
+use crate::fleet::Refusal;
 use crate::keeper::Handle;
 
 /// Register, report and get the plan.
@@ -20,7 +21,15 @@ pub(super) async fn sync(
 ) -> Answer<SyncResponse> {
     let (node, boot_id, version) =
         (request.node.clone(), request.boot_id, request.assignment_version.clone());
-    handle.change(Some(node.clone()), |fleet, now| fleet.decide_sync(request, now)).await?;
+    let outcome =
+        handle.change(Some(node.clone()), |fleet, now| fleet.decide_sync(request, now)).await;
+    if let Err(Refusal::Conflict(_)) = outcome {
+        let name = node.clone();
+        let _the_conflict_is_the_answer = handle
+            .change(Some(node.clone()), move |fleet, now| fleet.decide_name_clash(&name, now))
+            .await;
+    }
+    outcome?;
     Ok(Json(handle.fleet().answer_sync(&node, boot_id, version.as_deref())))
 }
 

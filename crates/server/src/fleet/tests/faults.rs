@@ -161,3 +161,63 @@ fn a_firewalled_probe_port_is_not_a_cable() {
     );
     cluster.expect(&["peer_unreachable h4"]);
 }
+
+#[test]
+fn a_rail_that_was_always_in_two_halves_is_one_set_up_finding() {
+    let in_first_half = |id: &NicId| id.node.as_str() < "h3";
+    let mut cluster = Cluster::new(4);
+    cluster.inject(
+        move |path| {
+            path.source.nic.as_str() == "mlx5_0"
+                && in_first_half(&path.source) != in_first_half(&path.target)
+        },
+        Effect::CUT,
+    );
+    cluster.expect(&["peer_unreachable 10.0.0.0/24"]);
+}
+
+#[test]
+fn a_host_that_cannot_send_is_blamed_and_not_its_targets() {
+    let mut cluster = Cluster::settled(5);
+    cluster.inject(
+        |path| path.source.node.as_str() == "h1",
+        Effect { failure: Some(Failure::Other), ..Effect::default() },
+    );
+    cluster.expect(&["peer_unreachable h1"]);
+}
+
+#[test]
+fn a_cross_rail_outage_is_not_taken_for_isolation_after_a_restart() {
+    let mut cluster = Cluster::settled(4);
+    cluster.inject(|path| path.kind == PathKind::SameLeafCrossRail, Effect::CUT);
+    cluster.run(120);
+    let open = cluster.open();
+    cluster.restart_server(Duration::from_secs(1));
+    cluster.run(30);
+    assert!(!open.is_empty() && cluster.open() == open);
+    assert!(
+        cluster
+            .fleet
+            .status(cluster.now)
+            .classes
+            .iter()
+            .all(|class| class.figures.paths_isolated == 0)
+    );
+}
+
+#[test]
+fn heavy_loss_does_not_keep_changing_its_finding() {
+    let mut cluster = Cluster::settled(4);
+    cluster.inject(touches("h2", 0), Effect::loss(0.8));
+    cluster.run(60);
+    assert_eq!(cluster.open().len(), 1);
+    assert!(cluster.events(EventKind::FindingChanged).len() <= 6);
+}
+
+#[test]
+fn a_whole_class_that_turns_slow_does_not_become_the_norm_within_hours() {
+    let mut cluster = Cluster::settled(3);
+    cluster.inject(|_| true, Effect::delay(15));
+    cluster.run(3 * 3600);
+    assert_eq!(cluster.open(), ["path_slow 10.0.0.0/24", "path_slow 10.1.0.0/24"]);
+}

@@ -150,3 +150,32 @@ fn status_says_why_a_host_has_no_measurements() {
     assert_eq!(cluster.reason("h4"), "none of its NICs is up");
     assert!(cluster.open().contains(&"agent_setup h3".into()));
 }
+
+#[test]
+fn a_nic_that_loses_its_address_is_down_although_its_filter_lets_go_of_it() {
+    let mut cluster = Cluster::settled(4);
+    let nic = cluster.nic("h2", 1);
+    (nic.addresses, nic.network) = (Vec::new(), None);
+    cluster.expect_until(&["nic_down h2 eth1"], |cluster| cluster.set_link("h2", 1, true));
+}
+
+#[test]
+fn a_plain_interface_that_vanishes_is_down_until_the_agent_is_told_otherwise() {
+    let mut cluster = Cluster::new(3);
+    cluster
+        .agents
+        .values_mut()
+        .flat_map(|agent| &mut agent.inventory.nics)
+        .for_each(|nic| nic.rdma = None);
+    cluster.run(15);
+    cluster.agent("h2").inventory.nics.pop();
+    cluster.expect_until(&["nic_down h2 eth1"], |cluster| cluster.agent("h2").boot += 1);
+}
+
+#[test]
+fn link_losses_during_a_long_absence_of_the_server_are_not_flapping() {
+    let mut cluster = Cluster::settled(3);
+    cluster.nic("h1", 0).link_downs += 3;
+    cluster.restart_server(Duration::from_secs(86_400));
+    cluster.expect(&[]);
+}

@@ -223,7 +223,12 @@ impl Cluster {
             uptime_ms: 0,
             inventory: Some(agent.inventory.clone()),
             assignment_version: None,
-            reports: vec![Report { sequence: agent.sequence, uptime_ms: 0, results }],
+            reports: vec![Report {
+                sequence: agent.sequence,
+                uptime_ms: 0,
+                stalled: false,
+                results,
+            }],
         }
     }
 
@@ -267,8 +272,9 @@ impl Cluster {
     /// From what was committed, and nothing else.
     fn restart_server(&mut self, away: Duration) {
         self.now += away;
-        let (reports, state): (Vec<_>, Vec<_>) =
+        let (mut reports, state): (Vec<_>, Vec<_>) =
             self.stored.iter().cloned().partition(|change| matches!(change, Change::Report(_)));
+        reports.drain(..reports.len().saturating_sub(60 * self.agents.len()));
         self.fleet = Fleet::restore(self.policy.clone(), state, self.now);
         reports.into_iter().for_each(|report| self.fleet.apply(report, self.now));
     }

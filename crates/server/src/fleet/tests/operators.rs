@@ -69,3 +69,13 @@ fn a_silence_covers_a_recurrence_and_runs_out() {
     cluster.run(61);
     assert_eq!(cluster.open(), ["nic_slow h1 eth0"]);
 }
+
+#[test]
+fn reseating_a_cable_during_maintenance_is_not_flapping() {
+    let mut cluster = Cluster::settled(4);
+    set_mode(&mut cluster, "h1", HostMode::Maintenance, None);
+    cluster.nic("h1", 0).link_downs += 3;
+    cluster.run(2);
+    set_mode(&mut cluster, "h1", HostMode::Active, None);
+    cluster.expect(&[]);
+}
