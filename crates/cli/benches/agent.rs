@@ -35,7 +35,8 @@ fn main() {
     }
 }
 
-/// 17 real agents with 16 NICs each, so that every one probes and answers 256 paths.
+/// 17 real agents with 16 NICs each, so that every one probes and answers 256 paths. That takes 4,352
+/// ARP entries, more than `net.ipv4.neigh.default.gc_thresh3` allows by default.
 fn udp_paths() {
     let (network, home) = (Network::new(17, 16), Home::new());
     home.write("railsight.toml", "[plan]\npeers = 16\ncross_rail = false");

@@ -17,6 +17,9 @@ use crate::peer::Key;
 use crate::round::{Fault, Round, Sample};
 use crate::whereabouts::unspecified_like;
 
+/// Unlike an RDMA probe, each datagram costs both hosts some ten microseconds of kernel time. Many
+/// paths share this many, so that cost stops growing with the plan until each is down to one.
+const PROBES_PER_ROUND: usize = 1024;
 /// So much may be sent before pausing. It fits a receive buffer of the default size, which would
 /// otherwise lose what the network did not.
 const BURST_BYTES: usize = 128 << 10;
@@ -65,13 +68,15 @@ impl<'a> Prober<'a> {
             Flight { first_number: self.next_number, probes: Vec::new(), unanswered: 0, rounds };
         let mut datagram = vec![0; HEADER_BYTES.max(self.settings.size.0 as usize)];
         let burst = BURST_BYTES / (datagram.len() + DATAGRAM_OVERHEAD_BYTES);
+        let count =
+            (PROBES_PER_ROUND / self.paths.len().max(1)).clamp(1, self.settings.count as usize);
         let (doors, mut tags) = (Doors::of(nics), HashMap::new());
 
         for (index, assigned) in self.paths.iter().enumerate() {
             let target = &assigned.path.target.node;
             let tag = *tags.entry(target).or_insert_with(|| key.echo_tag(target));
             let sent = self.way_out(assigned, nics, &doors).and_then(|(flow, from, to)| {
-                for _ in 0..self.settings.count {
+                for _ in 0..count {
                     let number = flight.first_number + flight.probes.len() as u64;
                     datagram[..HEADER_BYTES]
                         .copy_from_slice(&Echo { tag, number, held: None }.encode());
