@@ -148,6 +148,7 @@ impl Survey {
             contact: self.whereabouts.contact(&nics, self.probe_port),
             nics,
             problems,
+            ..Inventory::default()
         }
     }
 }

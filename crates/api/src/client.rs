@@ -21,6 +21,8 @@ use crate::{
     Whois,
 };
 
+use crate::{Order, Receipt, Sample, WorkRequest};
+
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
 
@@ -139,6 +141,14 @@ impl Client {
 
     pub async fn sync(&self, request: &SyncRequest) -> Result<SyncResponse, ClientError> {
         self.send(self.request(Method::POST, &["sync"]).json(request)).await
+    }
+
+    pub async fn work(&self, request: &WorkRequest) -> Result<Order, ClientError> {
+        self.send(self.request(Method::POST, &["bench", "work"]).json(request)).await
+    }
+
+    pub async fn add_samples(&self, samples: &[Sample]) -> Result<Receipt, ClientError> {
+        self.send(self.request(Method::POST, &["bench", "samples"]).json(samples)).await
     }
 
     pub async fn probe_access(&self, host: &str) -> Result<ProbeAccess, ClientError> {

@@ -3,13 +3,16 @@
 mod admin;
 mod client;
 mod listen;
+mod samples;
 mod secret;
 mod sync;
 mod views;
+mod work;
 
 pub use admin::{HostMode, ModeRequest, SilenceRequest};
 pub use client::{Client, ClientError, ServerUrl, TokenSource, tls_provider};
 pub use listen::listen;
+pub use samples::{Receipt, Sample};
 pub use secret::{Secret, random_bytes};
 pub use sync::{
     AssignedPath, Assignment, PROTOCOL, ProbeAccess, SyncRequest, SyncResponse, Target, Whois,
@@ -19,6 +22,8 @@ pub use views::{ErrorBody, EventList, EventQuery, FindingList, FindingQuery};
 pub use views::{
     PathList, PathQuery, PathState, PathStatus, ReportList, ReportQuery, StoredReport,
 };
+
+pub use work::{LONGEST_WAIT, Order, PREPARATION_TIME, Progress, Stage, WorkRequest};
 
 pub const DEFAULT_SERVER_PORT: u16 = 5028;
 /// Unifabric's metrics port.

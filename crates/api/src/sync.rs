@@ -4,7 +4,8 @@
 //! added later needs a default.
 
 use railsight_model::{
-    BootId, Contact, GroupName, Inventory, NodeName, Path, Period, ProbeSettings, Report, Strategy,
+    BootId, Contact, GroupName, Inventory, NodeName, PassId, Path, Period, ProbeSettings, Report,
+    Strategy,
 };
 use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
@@ -44,6 +45,9 @@ pub struct SyncResponse {
     /// Absent while the agent's own is current.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub assignment: Option<Assignment>,
+    /// The bandwidth pass that has work for this host.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pass: Option<PassId>,
 }
 
 /// One agent's share of the plan.

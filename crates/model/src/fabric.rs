@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Nic, NicId, NicName, NodeName};
+use crate::{BenchAbilities, Gpu, Nic, NicId, NicName, NodeName, Overlay};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Fabric {
@@ -52,6 +52,10 @@ pub struct Inventory {
     pub labels: BTreeMap<String, String>,
     pub contact: Contact,
     pub nics: Vec<Nic>,
+    pub gpus: Vec<Gpu>,
+    pub overlays: Vec<Overlay>,
+    /// None for an agent that runs no bandwidth tests.
+    pub bench: Option<BenchAbilities>,
     /// What keeps the agent from doing all that it was asked to.
     pub problems: Vec<Problem>,
 }

@@ -8,7 +8,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Failure, Host, Micros, Nic, NicName, NodeName, ParseError, RailName, vocabulary};
+use crate::{
+    Bandwidth, Failure, Host, Micros, Nic, NicName, NodeName, ParseError, RailName, vocabulary,
+};
 
 vocabulary! {
     pub enum Severity {
@@ -32,6 +34,19 @@ vocabulary! {
         HostMiscabled = "host_miscabled",
         AgentSilent = "agent_silent",
         AgentSetup = "agent_setup",
+        SlowNode = "slow_node",
+        SlowPair = "slow_pair",
+        BandwidthRegression = "bandwidth_regression",
+        RelayFallback = "relay_fallback",
+        NcclSocketFallback = "nccl_socket_fallback",
+        BenchStale = "bench_stale",
+        BenchFailureRate = "bench_failure_rate",
+        /// Of a file: the run that it records failed, or the file is cut off.
+        RunFailed = "run_failed",
+        /// Of a file: the run had one rank, and so says nothing about a fabric.
+        SingleRank = "single_rank",
+        /// Of a file: bandwidth falls as messages grow.
+        BandwidthCollapse = "bandwidth_collapse",
         #[serde(other)]
         Other = "other",
     }
@@ -133,6 +148,19 @@ pub enum Subject {
     Rail {
         rail: RailName,
     },
+    /// Two hosts, and what lies between them.
+    Pair {
+        nodes: Vec<NodeName>,
+    },
+    /// All the pairs of hosts that should be alike in bandwidth.
+    Class {
+        class: String,
+    },
+    /// Whatever runs the bandwidth tests.
+    Pipeline,
+    File {
+        file: String,
+    },
     /// A type from a later release.
     #[serde(other)]
     Other,
@@ -144,7 +172,8 @@ impl Subject {
             Self::Host { node } => vec![node],
             Self::Nic(port) => vec![&port.node],
             Self::Path { ends } => ends.iter().map(|end| &end.node).collect(),
-            Self::Rail { .. } | Self::Other => Vec::new(),
+            Self::Pair { nodes } => nodes.iter().collect(),
+            _ => Vec::new(),
         }
     }
 }
@@ -163,6 +192,11 @@ pub struct Evidence {
     pub lost: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failure: Option<Failure>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub busbw_gb_per_s: Option<Bandwidth>,
+    /// What `busbw_gb_per_s` was held against.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub expected_gb_per_s: Option<Bandwidth>,
 }
 
 impl From<String> for Evidence {

@@ -89,6 +89,13 @@ name!(
     |c| !text::is_unsafe(c)
 );
 
+name!(
+    /// A word that sorts measurements: a provider, a region, a GPU model, a tool.
+    Tag,
+    "a label: use 1 to 253 bytes without control characters",
+    |c| !text::is_unsafe(c)
+);
+
 /// Declares a 64-bit identifier written as 16 hexadecimal digits, since JSON numbers hold only 53 bits.
 macro_rules! hex_id {
     ($(#[$meta:meta])* $name:ident, $expected:literal) => {
@@ -129,6 +136,17 @@ hex_id!(
     /// A path keeps its id for as long as it has the same ends, transport and flow label.
     PathId,
     "a path id of 16 hexadecimal digits"
+);
+
+hex_id!(
+    /// Rounds of bandwidth tests that were started together.
+    PassId,
+    "a pass id of 16 hexadecimal digits"
+);
+hex_id!(
+    /// One bandwidth test within a pass.
+    JobId,
+    "a job id of 16 hexadecimal digits"
 );
 
 /// A hash of `parts` that is the same on every machine and in every release.

@@ -1,6 +1,7 @@
 //! Identifiers, units and the nouns that every other crate shares: the [`Fabric`], the [`Plan`]
 //! of what to measure on it, the [`Report`]s that come back, and the [`Finding`]s drawn from them.
 
+mod bandwidth;
 mod event;
 mod fabric;
 mod failure;
@@ -11,12 +12,15 @@ mod ids;
 mod layout;
 mod nic;
 mod observation;
+mod overlay;
 mod path;
 mod probe;
 mod route;
 pub mod text;
 mod units;
 
+pub use bandwidth::{Bandwidth, Collective, Freshness, Mesh, Outcome, Point, Run, RunKind, Site};
+pub use bandwidth::{BenchAbilities, Curve, Gpu, Job, JobEnd, JobResult, NcclRunner, Stream, Test};
 pub use event::{Event, EventKind};
 pub use fabric::{Contact, Fabric, Host, Inventory, Problem};
 pub use failure::Failure;
@@ -25,10 +29,11 @@ pub use finding::{Diagnosis, Evidence, Finding, FindingId, FindingKind, FindingS
 pub use finding::{PortRef, Subject};
 pub use histogram::{Histogram, RecentHistogram, Summary};
 pub use ids::{BootId, FlowLabel, Gid, GroupName, Guid, Lid, NicId, NicName, NodeName, PathId};
-pub use ids::{Pkey, RailName};
+pub use ids::{JobId, PassId, Pkey, RailName, Tag};
 pub use layout::{Layout, LeafGroup};
 pub use nic::{Address, GidEntry, LinkState, Neighbour, Network, Nic, RdmaPort, Transport};
 pub use observation::{Operation, PathResult, Report, Timing};
+pub use overlay::{Overlay, OverlayPeer};
 pub use path::{Path, PathKind, Plan, Strategy};
 pub use probe::{ProbeSettings, ServiceLevel, TrafficClass};
 pub use route::{RoceVersion, Route};

@@ -116,9 +116,11 @@ impl FromStr for ByteSize {
             "kb" => 1000,
             "mb" => 1000_u64.pow(2),
             "gb" => 1000_u64.pow(3),
+            "tb" => 1000_u64.pow(4),
             "k" | "kib" => 1 << 10,
             "m" | "mib" => 1 << 20,
             "g" | "gib" => 1 << 30,
+            "t" | "tib" => 1 << 40,
             _ => return Err(invalid()),
         };
         number.parse::<u64>().ok().and_then(|n| n.checked_mul(unit)).map(Self).ok_or_else(invalid)

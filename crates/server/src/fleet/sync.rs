@@ -147,6 +147,7 @@ impl Fleet {
         SyncResponse {
             acknowledged: cursor.map_or(0, |cursor| cursor.sequence),
             needs_inventory: cursor.is_none(),
+            pass: None,
             sync_interval: Period(self.sync_interval()),
             assignment: cursor
                 .map(|_| self.assignment(node))
