@@ -1,3 +1,4 @@
 //! Other tools' text formats.
 pub mod exposition;
+pub mod hostlist;
 pub mod lldpd;
