@@ -81,6 +81,7 @@ pub struct Agent {
 
 impl Agent {
     pub fn start(settings: Settings, client: Client) -> Result<Self, Problem> {
+        settings.check()?;
         raise_limits();
         let (http, address) = railsight_api::listen(settings.listen, settings.listen_flag)?;
         let whereabouts = whereabouts::Whereabouts::new(&settings, client.server().clone());

@@ -7,7 +7,10 @@ use std::path::PathBuf;
 
 use railsight_api::DEFAULT_AGENT_PORT;
 use railsight_host::Selection;
-use railsight_model::{NodeName, PortRange, TrafficClass, vocabulary};
+use railsight_model::{Mesh, NodeName, PortRange, Problem, TrafficClass, text, vocabulary};
+
+/// Says how this host is joined to the others, in place of its overlay's own state.
+pub(crate) const MESH_LABEL: &str = "mesh";
 
 vocabulary! {
     #[derive(Default)]
@@ -43,6 +46,7 @@ pub struct Settings {
     /// Also export the gauge under the name that Unifabric's guide misspells.
     pub unifaric_alias: bool,
     pub lldpd_socket: Option<PathBuf>,
+    pub tailscale_socket: Option<PathBuf>,
 }
 
 impl Settings {
@@ -61,6 +65,17 @@ impl Settings {
             max_queue_pairs: 1024,
             unifaric_alias: false,
             lldpd_socket: None,
+            tailscale_socket: None,
+        }
+    }
+
+    pub fn check(&self) -> Result<(), Problem> {
+        match self.labels.get(MESH_LABEL) {
+            Some(mesh) if mesh.parse::<Mesh>().is_err() => Err(Problem::new(
+                format!("the label `mesh` is `{}`", text::excerpt(mesh)),
+                "Make it `direct` or `hub-relay`, or leave it out to have WireGuard or Tailscale asked.",
+            )),
+            _ => Ok(()),
         }
     }
 }

@@ -6,13 +6,15 @@ use std::thread;
 use std::time::Duration;
 
 use railsight_host::{
-    Interface, Lldp, Selection, Sysfs, Watcher, cabled_interfaces, plain_nics, rdma_nics,
+    Interface, Lldp, OverlayState, Overlays, Selection, Sysfs, Watcher, cabled_interfaces,
+    plain_nics, rdma_nics,
 };
 use railsight_model::{Inventory, LinkState, Neighbour, Nic, Problem, text};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use crate::rdma::Rdma;
+use crate::settings::MESH_LABEL;
 use crate::whereabouts::Whereabouts;
 use crate::{Settings, TransportChoice};
 
@@ -24,6 +26,7 @@ pub(crate) struct Survey {
     probe_port: u16,
     rdma: Arc<Rdma>,
     lldp: Lldp,
+    overlays: Overlays,
     watcher: Watcher,
     inventory: watch::Sender<Arc<Inventory>>,
     /// Once RDMA has worked, its failure is a fault to report and no reason to turn to UDP.
@@ -40,6 +43,7 @@ impl Survey {
     ) -> Result<Self, Problem> {
         let (lldp, watcher) =
             (Lldp::start(settings.lldpd_socket.clone()), Watcher::new(Sysfs::system()));
+        let overlays = Overlays::new(Sysfs::system(), settings.tailscale_socket.clone());
         let inventory = watch::Sender::default();
         let mut survey = Self {
             settings,
@@ -47,6 +51,7 @@ impl Survey {
             probe_port,
             rdma,
             lldp,
+            overlays,
             watcher,
             inventory,
             uses_rdma: false,
@@ -69,11 +74,16 @@ impl Survey {
     /// On a thread of its own, because a sick device can hold up a read of sysfs for seconds.
     pub(crate) fn keep_looking(mut self, stop: CancellationToken) {
         thread::spawn(move || {
-            let mut heard = (Vec::new(), None);
+            let mut heard = (Vec::new(), None, OverlayState::default());
             let mut told_of_lldp = false;
             while !stop.is_cancelled() {
                 thread::sleep(INTERVAL);
-                let news = (self.lldp.neighbours(), self.rdma.recent_problem());
+                let known = self.inventory.borrow().clone();
+                let news = (
+                    self.lldp.neighbours(),
+                    self.rdma.recent_problem(),
+                    self.overlays.state(&known.nics),
+                );
                 let devices_went = self.rdma.release_removed_devices();
                 if self.watcher.changed() || devices_went || news != heard {
                     heard = news;
@@ -141,12 +151,17 @@ impl Survey {
         }
 
         self.lldp.listen_on(&cabled_interfaces(&sysfs, &nics));
+        let OverlayState { overlays, problems: unread } = self.overlays.state(&nics);
+        if !self.settings.labels.contains_key(MESH_LABEL) {
+            problems.extend(unread);
+        }
         Inventory {
             machine_id: sysfs.machine_id(),
             agent_version: env!("CARGO_PKG_VERSION").into(),
             labels: self.settings.labels.clone(),
             contact: self.whereabouts.contact(&nics, self.probe_port),
             nics,
+            overlays,
             problems,
             ..Inventory::default()
         }

@@ -105,6 +105,7 @@ sections! {
         max_queue_pairs: NonZeroU32,
         unifaric_alias: bool,
         lldpd_socket: PathBuf,
+        tailscale_socket: PathBuf,
     }
 }
 
@@ -159,7 +160,7 @@ impl Config {
             &mut server.read_token_file,
             &mut agent.token_file,
         ];
-        for path in [&mut server.data, &mut agent.lldpd_socket]
+        for path in [&mut server.data, &mut agent.lldpd_socket, &mut agent.tailscale_socket]
             .into_iter()
             .chain(tls)
             .chain(tokens)

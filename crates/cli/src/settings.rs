@@ -158,6 +158,7 @@ pub(crate) fn agent(
         max_queue_pairs: file.max_queue_pairs.map_or(usual.max_queue_pairs, u32::from),
         unifaric_alias: args.unifaric_alias || file.unifaric_alias == Some(true),
         lldpd_socket: file.lldpd_socket,
+        tailscale_socket: file.tailscale_socket,
         ..usual
     }
 }

@@ -2,3 +2,4 @@
 pub mod exposition;
 pub mod hostlist;
 pub mod lldpd;
+pub mod tailscale;

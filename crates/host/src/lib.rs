@@ -1,4 +1,4 @@
-//! What this machine has: RDMA ports, interfaces and LLDP neighbours.
+//! What this machine has: RDMA ports, interfaces, LLDP neighbours and overlays.
 //!
 //! Everything here only reads, and a file that cannot be read costs only the field it would fill.
 
@@ -9,6 +9,7 @@ mod jobs;
 mod lldp;
 mod machine;
 mod netdev;
+mod overlay;
 mod port;
 mod selection;
 mod sysfs;
@@ -19,6 +20,7 @@ pub use interface::{Interface, interfaces, primary_address};
 pub use inventory::{cabled_interfaces, plain_nics, rdma_nics};
 pub use jobs::{job_service_level, job_traffic_class};
 pub use lldp::Lldp;
+pub use overlay::{OverlayState, Overlays};
 pub use selection::Selection;
 pub use sysfs::Sysfs;
 pub use watcher::Watcher;

@@ -64,6 +64,15 @@ impl Netdev {
         self.devtype().as_deref() == Some("bond")
     }
 
+    pub(crate) fn is_wireguard(&self) -> bool {
+        self.devtype().as_deref() == Some("wireguard")
+    }
+
+    /// A tunnel that a program drives, as tailscaled does.
+    pub(crate) fn is_tun(&self) -> bool {
+        self.dir.has("tun_flags")
+    }
+
     /// The bond that it is a member of.
     pub(crate) fn bond(&self) -> Option<Self> {
         self.uppers().into_iter().find(Self::is_bond)
