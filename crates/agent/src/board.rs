@@ -7,7 +7,8 @@ use std::time::Duration;
 use railsight_api::{AssignedPath, Assignment, PathState};
 use railsight_formats::exposition::Buckets;
 use railsight_model::{
-    Failure, Histogram, Micros, Operation, PathId, PathKind, PathResult, RecentHistogram,
+    Failure, Histogram, Micros, Operation, PathId, PathKind, PathResult, ProbeSettings,
+    RecentHistogram,
 };
 
 use crate::round::Round;
@@ -63,6 +64,10 @@ impl Board {
             .filter_map(|assigned| old.remove_entry(&assigned.path.id))
             .collect();
         self.assignment = Some(assignment);
+    }
+
+    pub(crate) fn probe_settings(&self) -> ProbeSettings {
+        self.assignment.as_ref().map(|assignment| assignment.settings.clone()).unwrap_or_default()
     }
 
     pub(crate) fn record(&mut self, assigned: &AssignedPath, round: &Round) {

@@ -11,6 +11,7 @@
 //!
 //! Only the uplink needs the server. The rest goes on with the last assignment.
 
+mod bench;
 mod board;
 mod metrics;
 mod outbox;
@@ -56,6 +57,7 @@ struct Shared {
     keys: Keys,
     doorman: Doorman,
     rdma: Arc<Rdma>,
+    streams: bench::stream::Expected,
     board: Mutex<Board>,
     uplink: Mutex<UplinkStatus>,
 }
@@ -93,6 +95,7 @@ impl Agent {
             keys: Keys::new(&settings.node, client.token()),
             doorman: Doorman::new(probe_port.number),
             rdma,
+            streams: bench::stream::Expected::default(),
             board: Mutex::default(),
             uplink: Mutex::default(),
             settings,

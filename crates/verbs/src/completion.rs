@@ -1,6 +1,6 @@
-//! A prober's completion queue, and how to wait on it.
+//! The active end's completion queue, and how to wait on it.
 
-use std::ffi::{c_int, c_uint};
+use std::ffi::{CStr, c_int, c_uint};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use std::{hint, io, ptr};
@@ -10,8 +10,6 @@ use crate::owned::Owned;
 use crate::sys::*;
 use crate::{Clock, Device, Error, wait};
 
-/// One request is outstanding at a time, but some drivers free its slot after reporting it.
-pub(crate) const DEPTH: u32 = 4;
 /// Covers a healthy path on hardware, where waking a thread takes longer than the round trip.
 const SPIN: Duration = Duration::from_micros(50);
 /// A timeout is waited out in parts, so that a stall of this host uses up only one of them.
@@ -21,6 +19,12 @@ pub(crate) struct Completion {
     pub(crate) status: c_uint,
     /// In ticks of the NIC's clock.
     pub(crate) timestamp: Option<u64>,
+}
+
+pub(crate) fn status_words(device: &Device, status: c_uint) -> String {
+    // SAFETY: the result is a static string, even for an unknown status.
+    let words = unsafe { CStr::from_ptr((device.verbs.ibv_wc_status_str)(status)) };
+    format!("{} (status {status})", words.to_string_lossy())
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -40,13 +44,13 @@ pub(crate) struct CompletionQueue {
 }
 
 impl CompletionQueue {
-    pub(crate) fn new(device: &Arc<Device>) -> Result<Self, Error> {
+    pub(crate) fn new(device: &Arc<Device>, depth: u32) -> Result<Self, Error> {
         let channel = Channel::new(device)?;
-        let extended = |interface| Some((channel.create_extended(interface)?, interface));
+        let extended = |interface| Some((channel.create_extended(interface, depth)?, interface));
         let stamped = device.clock.and_then(|_| extended(Interface::Timestamped));
         let (queue, interface) = match stamped.or_else(|| extended(Interface::Extended)) {
             Some(created) => created,
-            None => (channel.create_classic()?, Interface::Classic),
+            None => (channel.create_classic(depth)?, Interface::Classic),
         };
         Ok(Self { queue, channel, interface, armed: false, device: device.clone() })
     }
@@ -84,7 +88,7 @@ impl CompletionQueue {
         Ok(None)
     }
 
-    fn poll(&mut self) -> io::Result<Option<Completion>> {
+    pub(crate) fn poll(&mut self) -> io::Result<Option<Completion>> {
         match self.interface {
             Interface::Classic => self.poll_classic(),
             Interface::Extended | Interface::Timestamped => self.poll_extended(),
@@ -174,11 +178,11 @@ impl Channel {
         unsafe { (*self.channel).fd }
     }
 
-    fn create_extended(&self, interface: Interface) -> Option<Owned<ibv_cq>> {
+    fn create_extended(&self, interface: Interface, depth: u32) -> Option<Owned<ibv_cq>> {
         let Device { context, verbs, .. } = &*self.device;
         let stamped = interface == Interface::Timestamped;
         let mut attributes = ibv_cq_init_attr_ex {
-            cqe: DEPTH,
+            cqe: depth,
             channel: self.channel,
             wc_flags: if stamped { IBV_WC_EX_WITH_COMPLETION_TIMESTAMP } else { 0 },
             ..Default::default()
@@ -190,9 +194,9 @@ impl Channel {
         }
     }
 
-    fn create_classic(&self) -> Result<Owned<ibv_cq>, Error> {
+    fn create_classic(&self, depth: u32) -> Result<Owned<ibv_cq>, Error> {
         let Device { context, verbs, .. } = &*self.device;
-        let (context, depth) = (context.as_ptr(), DEPTH as c_int);
+        let (context, depth) = (context.as_ptr(), depth as c_int);
         // SAFETY: the context is open, and `CompletionQueue` drops its queue first.
         unsafe {
             let queue = (verbs.ibv_create_cq)(context, depth, ptr::null_mut(), self.channel, 0);

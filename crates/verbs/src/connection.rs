@@ -80,19 +80,24 @@ impl Connection {
         }
     }
 
-    pub(crate) fn ready_to_send(&self) -> Transition {
+    pub(crate) fn ready_to_send(&self, role: Role) -> Transition {
+        let (retry_cnt, timeout) = match role {
+            // perftest's defaults. The timer runs for 4.096 µs × 2¹⁴, or 67 ms.
+            Role::Writer => (7, 14),
+            // A retransmission would hide a loss as a slow round trip. No timer either: rxe leaves
+            // it running after a completion, and with no retries left it would fail a later,
+            // healthy probe. The deadline is kept on the host.
+            Role::Prober | Role::Responder => (0, 0),
+        };
         Transition {
             call: "ibv_modify_qp to RTS",
             attributes: ibv_qp_attr {
                 qp_state: IBV_QPS_RTS,
                 sq_psn: self.local_psn & PSN_BITS,
                 max_rd_atomic: 1,
-                // A retransmission would hide a loss as a slow round trip.
-                retry_cnt: 0,
+                retry_cnt,
                 rnr_retry: 0,
-                // No timer: rxe leaves it running after a completion, and with no retries left it
-                // would fail a later, healthy probe. The deadline is kept on the host.
-                timeout: 0,
+                timeout,
                 ..Default::default()
             },
             mask: IBV_QP_STATE

@@ -7,18 +7,18 @@ use std::{fmt, io, ptr};
 
 use crate::context::Context;
 use crate::error::check;
+use crate::memory::Region;
 use crate::node::Node;
 use crate::owned::Owned;
-use crate::scratch::Scratch;
 use crate::sys::*;
 use crate::timing::NicClock;
-use crate::{Error, ErrorKind, PortStatus, RemoteMemory, cm};
+use crate::{Error, ErrorKind, PortStatus, RemoteMemory, SCRATCH_BYTES, cm};
 
-/// A context, a protection domain and the one page of memory that is registered in it.
+/// A context, a protection domain and the scratch page, which holds nothing, for probes to move.
 pub struct Device {
     /// Responders never post, but every queue pair must name a completion queue.
     pub(crate) responder_queue: Owned<ibv_cq>,
-    pub(crate) scratch: Scratch,
+    pub(crate) scratch: Region,
     pub(crate) domain: Owned<ibv_pd>,
     pub(crate) context: Context,
     /// Set if the device can stamp completions.
@@ -40,7 +40,8 @@ impl Device {
             unsafe { Owned::new((verbs.ibv_alloc_pd)(context.as_ptr()), verbs.ibv_dealloc_pd) }
                 .map_err(failed("ibv_alloc_pd"))?;
         // SAFETY: the domain outlives the page, likewise.
-        let scratch = unsafe { Scratch::register(verbs, &domain) }.map_err(failed("ibv_reg_mr"))?;
+        let scratch = unsafe { Region::register(verbs, &domain, SCRATCH_BYTES, Region::OPEN) }
+            .map_err(failed("ibv_reg_mr"))?;
         // SAFETY: the context outlives the queue, likewise.
         let responder_queue = unsafe {
             let queue =

@@ -1,9 +1,10 @@
 //! One timed RDMA operation.
 
-use std::ffi::{CStr, c_uint};
+use std::ffi::c_uint;
 use std::ptr;
 use std::time::{Duration, Instant};
 
+use crate::completion::status_words;
 use crate::error::{check, provided};
 use crate::sys::*;
 use crate::{Device, QueuePair, RemoteMemory, SCRATCH_BYTES, Sample, cm};
@@ -105,10 +106,8 @@ fn check_status(device: &Device, status: c_uint) -> Result<(), ProbeError> {
         IBV_WC_REM_ACCESS_ERR => Err(ProbeError::RemoteAccess),
         IBV_WC_WR_FLUSH_ERR => Err(ProbeError::Flushed),
         _ => {
-            // SAFETY: the result is a static string, even for an unknown status.
-            let words = unsafe { CStr::from_ptr((device.verbs.ibv_wc_status_str)(status)) };
-            let (name, words) = (&device.name, words.to_string_lossy());
-            Err(ProbeError::Other(format!("a probe failed on {name}: {words} (status {status})")))
+            let (name, words) = (&device.name, status_words(device, status));
+            Err(ProbeError::Other(format!("a probe failed on {name}: {words}")))
         }
     }
 }

@@ -1,15 +1,15 @@
-//! A reliably connected queue pair: one end of a probed path.
+//! A reliably connected queue pair: one end of a path.
 
 use std::ffi::c_uint;
 use std::sync::Arc;
 use std::{fmt, io};
 
-use crate::completion::{CompletionQueue, DEPTH};
+use crate::completion::CompletionQueue;
 use crate::connection::Transition;
 use crate::error::check;
 use crate::owned::Owned;
 use crate::sys::*;
-use crate::{Connection, Device, Error, ErrorKind, cm};
+use crate::{BulkWriter, Connection, Device, Error, ErrorKind, cm};
 
 /// Data that travels in the request saves the NIC a read over PCIe. Intel's X722 takes no more.
 const INLINE_BYTES: u32 = 48;
@@ -19,14 +19,24 @@ pub enum Role {
     /// Posts probes, and grants its peer no access, as far as the device can enforce that: siw
     /// checks only the key, and irdma on iWARP cannot tell a write from the answer to a read.
     Prober,
-    /// Never posts, and lets its peer write and read the scratch page.
+    /// Posts through a [`BulkWriter`], and unlike a prober resends what is lost. Grants no more.
+    Writer,
+    /// Never posts, and lets its peer write and read the scratch page and any sink.
     Responder,
 }
 
 impl Role {
+    /// Of the send queue, and of the completion queue: a failure reports every request.
+    fn depth(self) -> u32 {
+        // A prober has one request outstanding, but some drivers free its slot after reporting it.
+        let least = 4;
+        // On iWARP every batch of writes ends in a read.
+        least + if self == Self::Writer { 2 * BulkWriter::DEPTH } else { 0 }
+    }
+
     pub(crate) fn remote_access(self) -> c_uint {
         match self {
-            Self::Prober => 0,
+            Self::Prober | Self::Writer => 0,
             Self::Responder => IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ,
         }
     }
@@ -39,6 +49,7 @@ pub struct QueuePair {
     pub(crate) cm_id: Option<cm::Id>,
     /// None for a responder.
     pub(crate) completions: Option<CompletionQueue>,
+    pub(crate) role: Role,
     pub(crate) inline_bytes: u32,
     /// A probe has failed, and its completion could yet be taken for that of the next.
     pub(crate) failed: bool,
@@ -48,15 +59,16 @@ pub struct QueuePair {
 impl QueuePair {
     pub fn new(device: &Arc<Device>, role: Role) -> Result<Self, Error> {
         device.require_usable("ibv_create_qp")?;
-        let completions =
-            (role == Role::Prober).then(|| CompletionQueue::new(device)).transpose()?;
+        let completions = (role != Role::Responder)
+            .then(|| CompletionQueue::new(device, role.depth()))
+            .transpose()?;
         let queue =
             completions.as_ref().map_or(device.responder_queue.as_ptr(), CompletionQueue::as_ptr);
         let create = |max_inline_data| {
             let mut attributes = ibv_qp_init_attr {
                 send_cq: queue,
                 recv_cq: queue,
-                max_send_wr: DEPTH,
+                max_send_wr: role.depth(),
                 max_recv_wr: 1,
                 max_send_sge: 1,
                 max_recv_sge: 1,
@@ -79,6 +91,7 @@ impl QueuePair {
             pair,
             cm_id: None,
             completions,
+            role,
             inline_bytes,
             failed: false,
             device: device.clone(),
@@ -102,10 +115,9 @@ impl QueuePair {
                 cause,
             ));
         }
-        let role = if self.completions.is_some() { Role::Prober } else { Role::Responder };
-        self.modify(to.init(role))?;
+        self.modify(to.init(self.role))?;
         self.modify(to.ready_to_receive()).map_err(Error::unresolved)?;
-        self.modify(to.ready_to_send())
+        self.modify(to.ready_to_send(self.role))
     }
 
     pub(crate) fn modify(&mut self, step: Transition) -> Result<(), Error> {

@@ -36,13 +36,13 @@ impl Channel {
         Ok(Self { stream, peer: SocketAddr::new(peer.ip().to_canonical(), peer.port()) })
     }
 
-    pub(super) async fn send(&mut self, message: &impl Serialize) -> io::Result<()> {
+    pub(crate) async fn send(&mut self, message: &impl Serialize) -> io::Result<()> {
         let json = serde_json::to_vec(message)?;
         self.stream.write_all(&[&(json.len() as u32).to_be_bytes()[..], &json].concat()).await
     }
 
     /// What is no message gives `InvalidData`.
-    pub(super) async fn receive<T: DeserializeOwned>(&mut self) -> io::Result<T> {
+    pub(crate) async fn receive<T: DeserializeOwned>(&mut self) -> io::Result<T> {
         self.receive_up_to(MAX_MESSAGE_BYTES).await
     }
 
@@ -58,6 +58,14 @@ impl Channel {
 
     /// After an error the channel is of no more use.
     pub(crate) async fn ask(&mut self, request: &Request) -> Result<Answer, Fault> {
+        self.exchange(request).await
+    }
+
+    /// Like [`ask`](Self::ask), for a connection that has turned to another conversation.
+    pub(crate) async fn exchange<T: DeserializeOwned>(
+        &mut self,
+        request: &impl Serialize,
+    ) -> Result<T, Fault> {
         let exchange = async {
             self.send(request).await?;
             self.receive_up_to(MAX_ANSWER_BYTES).await
@@ -65,6 +73,34 @@ impl Channel {
         let answer =
             timeout(ANSWER_TIMEOUT, exchange).await.unwrap_or_else(|elapsed| Err(elapsed.into()));
         answer.map_err(|error| unreachable(self.peer, &error))
+    }
+
+    /// For an answer that may take any time.
+    pub(crate) async fn await_answer<T: DeserializeOwned>(&mut self) -> Result<T, Fault> {
+        match self.receive().await {
+            Err(error) if error.kind() == ErrorKind::UnexpectedEof => Err(self.hung_up()),
+            answer => answer.map_err(|error| unreachable(self.peer, &error)),
+        }
+    }
+
+    /// Gives `work` up if the peer, which should have nothing to say meanwhile, goes away.
+    pub(crate) async fn unless_closed<T>(&self, work: impl Future<Output = T>) -> Result<T, Fault> {
+        let mut byte = [0];
+        tokio::select! {
+            done = work => Ok(done),
+            _ = self.stream.peek(&mut byte) => Err(self.hung_up()),
+        }
+    }
+
+    fn hung_up(&self) -> Fault {
+        Fault::new(Failure::AgentUnreachable, format!("the agent at {} hung up", self.peer))
+    }
+
+    /// The bare connection, for a thread of its own.
+    pub(crate) fn into_blocking(self) -> io::Result<std::net::TcpStream> {
+        let stream = self.stream.into_std()?;
+        stream.set_nonblocking(false)?;
+        Ok(stream)
     }
 
     /// Between requests the peer has nothing to say, so anything to read is its goodbye.

@@ -15,7 +15,7 @@ use std::time::Duration;
 use railsight_api::random_bytes;
 use railsight_model::{Contact, Failure, NodeName};
 use serde::{Deserialize, Serialize};
-use tokio::net::TcpStream;
+use tokio::net::{TcpSocket, TcpStream};
 use tokio::time::timeout;
 
 use super::channel::unreachable;
@@ -23,6 +23,8 @@ use super::{Channel, Key, Keys, Rejection};
 use crate::round::Fault;
 
 const TIMEOUT: Duration = Duration::from_secs(3);
+/// For a path whose queues may still be full from a stream.
+const LOADED_TIMEOUT: Duration = Duration::from_secs(10);
 const PROBER: &str = "prober";
 const RESPONDER: &str = "responder";
 
@@ -52,30 +54,49 @@ pub(crate) async fn dial(
     let mut first_fault = None;
     for &ip in &contact.addresses {
         let address = SocketAddr::new(ip, contact.probe_port);
-        let fault = match timeout(TIMEOUT, introduce(address, key))
-            .await
-            .unwrap_or_else(|elapsed| Err(elapsed.into()))
-        {
-            Ok(Some((channel, node))) if expected.is_none_or(|expected| *expected == node) => {
-                return Ok((channel, node));
-            }
-            Ok(Some((_, node))) => {
-                Fault::new(Failure::AgentUnreachable, format!("the agent at {address} is {node}"))
-            }
-            Ok(None) => Fault::new(
-                Failure::Authentication,
-                format!("the agent at {address} holds another key"),
-            ),
-            Err(error) => unreachable(address, &error),
+        match call(TcpStream::connect(address), address, expected, key, TIMEOUT).await {
+            Ok(answered) => return Ok(answered),
+            Err(fault) => first_fault.get_or_insert(fault),
         };
-        first_fault.get_or_insert(fault);
     }
     Err(first_fault.unwrap_or_else(|| Fault::new(Failure::AgentUnreachable, "it has no address")))
 }
 
+/// Dials one address, from a socket that is bound to the path to be taken.
+pub(crate) async fn dial_from(
+    socket: TcpSocket,
+    address: SocketAddr,
+    expected: &NodeName,
+    key: &Key,
+) -> Result<Channel, Fault> {
+    Ok(call(socket.connect(address), address, Some(expected), key, LOADED_TIMEOUT).await?.0)
+}
+
+async fn call(
+    connecting: impl Future<Output = io::Result<TcpStream>>,
+    address: SocketAddr,
+    expected: Option<&NodeName>,
+    key: &Key,
+    limit: Duration,
+) -> Result<(Channel, NodeName), Fault> {
+    let meeting = async { introduce(Channel::new(connecting.await?, address)?, key).await };
+    match timeout(limit, meeting).await.unwrap_or_else(|elapsed| Err(elapsed.into())) {
+        Ok(Some((channel, node))) if expected.is_none_or(|expected| *expected == node) => {
+            Ok((channel, node))
+        }
+        Ok(Some((_, node))) => {
+            Err(Fault::new(Failure::AgentUnreachable, format!("the agent at {address} is {node}")))
+        }
+        Ok(None) => Err(Fault::new(
+            Failure::Authentication,
+            format!("the agent at {address} holds another key"),
+        )),
+        Err(error) => Err(unreachable(address, &error)),
+    }
+}
+
 /// None if either side's proof fails.
-async fn introduce(address: SocketAddr, key: &Key) -> io::Result<Option<(Channel, NodeName)>> {
-    let mut channel = Channel::new(TcpStream::connect(address).await?, address)?;
+async fn introduce(mut channel: Channel, key: &Key) -> io::Result<Option<(Channel, NodeName)>> {
     let ours = Hello { nonce: random_bytes() };
     channel.send(&ours).await?;
     let theirs: Hello = channel.receive().await?;

@@ -1,6 +1,8 @@
 //! What is said after the handshake. Unknown keys are ignored, since a peer may be a release ahead.
 
-use railsight_model::{FlowLabel, Gid, Inventory, Lid, NicName, Route, ServiceLevel, TrafficClass};
+use railsight_model::{
+    FlowLabel, Gid, Inventory, JobId, Lid, NicName, Route, ServiceLevel, TrafficClass,
+};
 use railsight_verbs::RemoteMemory;
 use railsight_verbs::cm::Ticket;
 use serde::{Deserialize, Serialize};
@@ -13,6 +15,10 @@ pub(crate) enum Request {
     Describe,
     /// Replaces the queue pair that this connection had before.
     Connect(Offer),
+    /// From here on, this connection steers the job's stream.
+    Stream(JobId),
+    /// From here on, it carries the job's data.
+    Lane(JobId),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -54,10 +60,12 @@ pub(crate) enum Answer {
         ticket: Ticket,
         memory: Memory,
     },
+    /// The server has announced that stream.
+    Expected,
     Refused(Fault),
 }
 
-/// The responder's scratch page.
+/// The responder's scratch page, or a stream's sink.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Memory {
     address: u64,

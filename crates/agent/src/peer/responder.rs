@@ -11,6 +11,7 @@ use tokio::task::{JoinSet, spawn_blocking};
 use super::handshake::admit;
 use super::{Answer, Channel, Rejection, Request};
 use crate::Shared;
+use crate::bench::stream;
 use crate::rdma::Held;
 
 /// Callers that have not yet proved themselves.
@@ -52,11 +53,13 @@ async fn answer(mut channel: Channel, shared: &Shared) -> io::Result<()> {
         let inventory = shared.inventory.borrow().clone();
         let answer = match request {
             Request::Describe => Answer::Inventory(Box::new(Inventory::clone(&inventory))),
+            Request::Stream(job) => return stream::serve(shared, channel, job).await,
+            Request::Lane(job) => return shared.streams.add_lane(channel, job).await,
             Request::Connect(offer) => {
                 let (rdma, old) = (shared.rdma.clone(), held.take());
                 let accept = move || {
                     drop(old);
-                    rdma.accept(&inventory.nics, &offer)
+                    rdma.accept(&inventory.nics, &offer, None)
                 };
                 match spawn_blocking(accept).await? {
                     Ok((answer, pair)) => {

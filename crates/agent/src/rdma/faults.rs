@@ -37,6 +37,12 @@ pub(super) fn problem(error: &Error) -> Problem {
     Problem::new(error.to_string(), cure)
 }
 
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        Self::new(failure(&error), error)
+    }
+}
+
 impl From<ProbeError> for Fault {
     fn from(error: ProbeError) -> Self {
         let failure = match error {

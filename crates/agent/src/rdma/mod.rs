@@ -1,22 +1,26 @@
-//! RDMA probes: both ends of a path, and what they share.
+//! Both ends of an RDMA path, and what all paths share.
 
 mod devices;
 mod end;
 mod faults;
 mod iwarp;
+mod link;
 mod prober;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use railsight_model::{Failure, Nic, NicName, PortRange, Problem, TrafficClass, Transport};
-use railsight_verbs::{Error, Role};
+use railsight_model::{
+    ByteSize, Failure, Nic, NicName, PortRange, Problem, TrafficClass, Transport,
+};
+use railsight_verbs::{Buffer, Device, Error, RemoteMemory, Role};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
 
 use self::devices::Devices;
 use self::end::{LocalEnd, Port};
+pub(crate) use self::link::{Course, Link, Proposal};
 pub(crate) use self::prober::Prober;
 use crate::Settings;
 use crate::peer::{Answer, Offer};
@@ -84,11 +88,32 @@ impl Rdma {
         self.max_queue_pairs - self.queue_pairs.available_permits()
     }
 
-    /// Sets up the responder's end of a path. Blocks.
-    pub(crate) fn accept(&self, nics: &[Nic], offer: &Offer) -> Result<(Answer, Held), Fault> {
+    /// Makes a [`Buffer`] on a NIC's device. Blocks. Probes need none, so a failure is not reported
+    /// as a problem of the host.
+    pub(crate) fn register(
+        &self,
+        nics: &[Nic],
+        nic: &NicName,
+        bytes: u32,
+        make: fn(&Arc<Device>, u32) -> Result<Buffer, Error>,
+    ) -> Result<Buffer, Fault> {
+        make(&Port::find(self, nics, nic)?.device.verbs, bytes).map_err(|error| {
+            let (size, problem) = (ByteSize(bytes.into()), faults::problem(&error));
+            Fault::new(faults::failure(&error), format!("cannot register {size}: {problem}"))
+        })
+    }
+
+    /// Sets up the responder's end of a path, to `sink` or else to the scratch page. Blocks.
+    pub(crate) fn accept(
+        &self,
+        nics: &[Nic],
+        offer: &Offer,
+        sink: Option<RemoteMemory>,
+    ) -> Result<(Answer, Held), Fault> {
         let accept = || {
             let port = Port::find(self, nics, &offer.nic)?;
-            let (_place, memory) = (self.place()?, port.device.verbs.scratch().into());
+            let (_place, memory) =
+                (self.place()?, sink.unwrap_or(port.device.verbs.scratch()).into());
             let hold = |_end| Held { device_removed: port.device.removed.clone(), _end, _place };
             if offer.route.transport == Transport::Iwarp {
                 let (port, ticket) = self.listeners.expect(self, &port, offer)?;
@@ -133,7 +158,7 @@ impl Rdma {
             failure @ (Failure::Permission | Failure::LockedMemory) => {
                 self.report(failure, faults::problem(error))
             }
-            failure => Fault::new(failure, error),
+            _ => error.clone().into(),
         }
     }
 

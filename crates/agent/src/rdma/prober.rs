@@ -1,27 +1,18 @@
 //! The prober's end of one RDMA path: connect, probe, and after any failure connect again.
 
-use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use railsight_api::AssignedPath;
-use railsight_host::{Sysfs, job_service_level, job_traffic_class};
-use railsight_model::{
-    Failure, Nic, Operation, Path, ProbeSettings, Timing, TrafficClass, Transport,
-};
-use railsight_verbs::{Clock, QueuePair, RemoteMemory, Role, Verb, cm};
-use tokio::sync::OwnedSemaphorePermit;
-use tokio_util::sync::CancellationToken;
+use railsight_model::{Failure, Nic, Operation, ProbeSettings, Timing, Transport};
+use railsight_verbs::{Clock, Role, Verb};
 
-use super::Rdma;
-use super::devices::OpenDevice;
-use super::end::{LocalEnd, Port};
-use crate::peer::{Answer, Channel, Key, Offer, Request, dial};
-use crate::round::{Fault, Round, Sample};
+use super::{Course, Link, Proposal, Rdma};
+use crate::peer::{Channel, Key, Request, dial};
+use crate::round::{Fault, Round, Sample, blocking};
 
 /// TCP, under iWARP, hides a loss by resending after 200 ms. Giving up sooner makes it count.
 const IWARP_TIMEOUT: Duration = Duration::from_millis(160);
-const IWARP_CONNECT_TIMEOUT: Duration = Duration::from_millis(1500);
 
 pub(crate) struct Prober {
     rdma: Arc<Rdma>,
@@ -29,22 +20,6 @@ pub(crate) struct Prober {
     settings: ProbeSettings,
     channel: Option<Channel>,
     link: Option<Link>,
-}
-
-/// A connected queue pair.
-struct Link {
-    pair: QueuePair,
-    memory: RemoteMemory,
-    device_removed: CancellationToken,
-    _place: OwnedSemaphorePermit,
-}
-
-/// Our half of a connection, made before the peer is asked for its own.
-struct Proposal {
-    offer: Offer,
-    device: OpenDevice,
-    local: Option<LocalEnd>,
-    place: OwnedSemaphorePermit,
 }
 
 impl Prober {
@@ -97,8 +72,14 @@ impl Prober {
         let proposal = {
             let own: Vec<_> =
                 nics.iter().filter(|nic| nic.name == path.source.nic).cloned().collect();
-            let (rdma, path, settings) = (self.rdma.clone(), path.clone(), self.settings.clone());
-            blocking(move || Proposal::new(&rdma, &own, &path, &settings)).await?
+            let course = Course {
+                source: path.source.nic.clone(),
+                target: path.target.nic.clone(),
+                route: path.route,
+                flow_label: path.flow_label,
+            };
+            let (rdma, settings) = (self.rdma.clone(), self.settings.clone());
+            blocking(move || Proposal::new(&rdma, &own, course, Role::Prober, &settings)).await?
         };
         let mut channel = match self.channel.take() {
             Some(channel) => channel,
@@ -108,83 +89,6 @@ impl Prober {
         self.channel = Some(channel);
         let rdma = self.rdma.clone();
         blocking(move || proposal.conclude(&rdma, answer)).await
-    }
-}
-
-impl Proposal {
-    fn new(
-        rdma: &Rdma,
-        nics: &[Nic],
-        path: &Path,
-        settings: &ProbeSettings,
-    ) -> Result<Self, Fault> {
-        let (port, route) = (Port::find(rdma, nics, &path.source.nic)?, path.route);
-        let place = rdma.place()?;
-        let local = match route.transport {
-            Transport::Iwarp => None,
-            _ => Some(LocalEnd::new(rdma, &port, Role::Prober, &route, route.source_ip)?),
-        };
-        let chosen = rdma
-            .traffic_class
-            .or(settings.traffic_class)
-            .or_else(|| job_traffic_class(&Sysfs::system(), &port.rdma.device, port.rdma.port));
-        let (traffic_class, usual_level) = match route.transport {
-            Transport::InfiniBand => {
-                (chosen.unwrap_or(TrafficClass(0)), job_service_level().unwrap_or_default())
-            }
-            _ => {
-                let class = chosen.unwrap_or(TrafficClass::CONVENTIONAL_LOSSLESS);
-                (class, class.priority())
-            }
-        };
-        let offer = Offer {
-            nic: path.target.nic.clone(),
-            route,
-            flow_label: path.flow_label,
-            traffic_class,
-            service_level: settings.service_level.unwrap_or(usual_level),
-            end: local.as_ref().map(|local| local.end),
-        };
-        Ok(Self { offer, device: port.device, local, place })
-    }
-
-    fn conclude(self, rdma: &Rdma, answer: Answer) -> Result<Link, Fault> {
-        let Self { offer, device, local, place } = self;
-        let (pair, memory) = match (answer, local, offer.route.source_ip.zip(offer.route.target_ip))
-        {
-            (Answer::Connected { end, memory }, Some(mut local), _) => {
-                (local.connect(&end, &offer).map(|()| local.pair), memory)
-            }
-            (Answer::Listening { port, ticket, memory }, None, Some((source, target))) => {
-                let target = SocketAddr::new(target, port);
-                (
-                    cm::connect(
-                        &device.verbs,
-                        source,
-                        target,
-                        offer.traffic_class.0,
-                        ticket,
-                        IWARP_CONNECT_TIMEOUT,
-                    ),
-                    memory,
-                )
-            }
-            (Answer::Refused(fault), ..) => {
-                return Err(Fault { detail: format!("at the peer, {}", fault.detail), ..fault });
-            }
-            _ => {
-                return Err(Fault::new(
-                    Failure::Protocol,
-                    "the peer's answer does not fit the offer",
-                ));
-            }
-        };
-        Ok(Link {
-            pair: pair.map_err(|error| rdma.fault(&error))?,
-            memory: memory.into(),
-            device_removed: device.removed,
-            _place: place,
-        })
     }
 }
 
@@ -222,10 +126,4 @@ fn timing(clock: Clock) -> Timing {
         Clock::Polled => Timing::Polled,
         Clock::Woken => Timing::Woken,
     }
-}
-
-async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T, Fault> + Send + 'static,
-) -> Result<T, Fault> {
-    tokio::task::spawn_blocking(work).await.map_err(|error| Fault::new(Failure::Other, error))?
 }

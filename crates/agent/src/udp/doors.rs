@@ -4,11 +4,17 @@
 //! several probed NICs, a path could then be charged to a NIC that it never touched.
 
 use std::net::IpAddr;
+use std::num::NonZeroU32;
 
 use nix::net::if_::if_nametoindex;
 use railsight_model::{Nic, NicName};
 
 use super::socket::Doorway;
+
+/// The interface through which traffic from `ip` must leave. None where routing decides.
+pub(crate) fn interface_for(nics: &[Nic], ip: IpAddr) -> Option<NonZeroU32> {
+    NonZeroU32::new(Doors::of(nics).way_out(ip).interface)
+}
 
 /// The probed addresses and their interfaces. Empty on a host with one NIC, where routing decides.
 #[derive(Default)]

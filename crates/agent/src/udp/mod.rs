@@ -8,6 +8,7 @@ mod prober;
 mod responder;
 mod socket;
 
+pub(crate) use doors::interface_for;
 pub(crate) use prober::Prober;
 pub(crate) use responder::answer;
 pub(crate) use socket::StampedSocket;

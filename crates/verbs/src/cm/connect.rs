@@ -15,12 +15,13 @@ use crate::error::check;
 use crate::sys::*;
 use crate::{Device, Error, ErrorKind, QueuePair, Role};
 
-/// Connects a prober from `source`, an address of `device`, to the listener at `target`. Dropping
-/// the pair disconnects it.
+/// Connects a prober or a writer from `source`, an address of `device`, to the listener at
+/// `target`. Dropping the pair disconnects it.
 ///
 /// To keep to `timeout` it installs a handler for SIGURG that does nothing.
 pub fn connect(
     device: &Arc<Device>,
+    role: Role,
     source: IpAddr,
     target: SocketAddr,
     traffic_class: u8,
@@ -34,7 +35,7 @@ pub fn connect(
     local.set_port(0);
     let attempt = Attempt { id: Id::bind(device, local, traffic_class)?, start, timeout };
     attempt.resolve(target)?;
-    let (mut pair, parameters) = attempt.id.queue_pair(Role::Prober)?;
+    let (mut pair, parameters) = attempt.id.queue_pair(role)?;
     attempt.request(parameters, &ticket)?;
     let established = attempt.expect("rdma_connect", RDMA_CM_EVENT_ESTABLISHED);
     pair.cm_id = Some(attempt.id);

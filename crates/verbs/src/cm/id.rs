@@ -106,7 +106,7 @@ impl Id {
         Ok((pair, parameters))
     }
 
-    /// Whether the peer has hung up. Only for a prober, whose channel serves nothing else.
+    /// Whether the peer has hung up. Only for the active end, whose channel serves nothing else.
     pub(crate) fn was_disconnected(&self) -> bool {
         iter::from_fn(|| self.channel.next_event(Duration::ZERO).ok()?)
             .any(|event| event.kind == RDMA_CM_EVENT_DISCONNECTED)

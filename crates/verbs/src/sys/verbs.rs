@@ -254,7 +254,7 @@ structures! {
 
     whole ibv_send_wr {
         _wr_id: u64,
-        _next: usize,
+        next: *mut ibv_send_wr,
         sg_list: *mut ibv_sge,
         num_sge: c_int,
         opcode: c_uint,

@@ -1,0 +1,3 @@
+//! Bandwidth tests.
+
+pub(crate) mod stream;
