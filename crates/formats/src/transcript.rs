@@ -1,0 +1,146 @@
+//! A tool's output as it reaches us: labelled by a launcher, coloured, and mixed with other output.
+//!
+//! Timestamps, quoting and other prefixes are too many to list, so readers look for what they know
+//! anywhere in a line.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+
+/// Readers stop once they have found more runs than this.
+pub const MAX_RUNS: usize = 10_000;
+/// The rest of a longer line is ignored. A launcher's command line is the longest that matters.
+const MAX_LINE_BYTES: usize = 16 << 10;
+
+pub(crate) struct Line<'a> {
+    /// The launcher's name for the process that wrote it. May be empty.
+    pub source: &'a str,
+    pub text: Cow<'a, str>,
+    /// Only white space follows, so the file may have been cut here.
+    pub is_last: bool,
+}
+
+/// The lines that are not blank.
+pub(crate) fn lines(text: &str) -> impl Iterator<Item = Line<'_>> {
+    let mut lines = text.split(['\n', '\r']).filter(|line| !line.trim().is_empty()).peekable();
+    std::iter::from_fn(move || {
+        let line = lines.next()?;
+        let line = &line[..line.floor_char_boundary(MAX_LINE_BYTES)];
+        let text = if line.contains('\x1b') { without_colours(line).into() } else { line.into() };
+        Some(Line {
+            source: source(line),
+            text: without_tags(text),
+            is_last: lines.peek().is_none(),
+        })
+    })
+}
+
+/// `[1,0]` from `mpirun --tag-output`, `0` from `srun --label`, a host from `pdsh`, or
+/// `[pod/a/b]` from `kubectl logs --prefix`.
+fn source(line: &str) -> &str {
+    if let Some(tag) = mpirun_tag(line) {
+        return line[tag].split('<').next().unwrap_or_default();
+    }
+    match line.split_whitespace().next().unwrap_or_default() {
+        pod if pod.starts_with("[pod/") => pod,
+        word => word.strip_suffix(':').filter(|label| !label.contains(':')).unwrap_or_default(),
+    }
+}
+
+fn mpirun_tag(line: &str) -> Option<std::ops::Range<usize>> {
+    const STREAM_BYTES: usize = "]<stdout>:".len();
+    let stream = line.find("]<std")?;
+    let end = stream + STREAM_BYTES;
+    line.get(stream..end)?.ends_with(">:").then_some(line[..stream].rfind('[')?..end)
+}
+
+/// mpirun tags each write, and so also the middle of a row that is printed in parts.
+fn without_tags(mut line: Cow<'_, str>) -> Cow<'_, str> {
+    while let Some(tag) = mpirun_tag(&line) {
+        line.to_mut().replace_range(tag, " ");
+    }
+    line
+}
+
+fn without_colours(line: &str) -> String {
+    let mut parts = line.split('\x1b');
+    let first = parts.next();
+    let after_sequence = parts.map(|part| match part.strip_prefix('[') {
+        Some(sequence) => sequence.split_once(|c| ('@'..='~').contains(&c)).unwrap_or_default().1,
+        None => part,
+    });
+    first.into_iter().chain(after_sequence).collect()
+}
+
+/// Whether a line that quotes a command tells of its end, and so says nothing of the next run.
+pub(crate) fn is_epilogue(line: &str) -> bool {
+    ["Command being timed", "Killed", "Aborted", "Terminated", "Segmentation fault", "Bus error"]
+        .iter()
+        .any(|phrase| line.contains(phrase))
+}
+
+/// A tool's own words, fit to keep and to show.
+pub(crate) fn quotation(words: &str) -> String {
+    const MAX_BYTES: usize = 200;
+    let words = words.split_whitespace().collect::<Vec<_>>().join(" ");
+    railsight_model::text::printable(&words[..words.floor_char_boundary(MAX_BYTES)]).into_owned()
+}
+
+/// Runs that are being read. Labelled processes that print at once each fill their own.
+pub(crate) struct Drafts<T> {
+    all: Vec<T>,
+    by_source: HashMap<String, usize>,
+}
+
+impl<T> Default for Drafts<T> {
+    fn default() -> Self {
+        Self { all: Vec::new(), by_source: HashMap::new() }
+    }
+}
+
+impl<T> Drafts<T> {
+    /// The run that `source` last began, or else the latest.
+    pub(crate) fn of(&mut self, source: &str) -> Option<&mut T> {
+        match self.by_source.get(source) {
+            Some(&index) if !source.is_empty() => self.all.get_mut(index),
+            _ => self.all.last_mut(),
+        }
+    }
+
+    /// Whether `source` has begun a run before.
+    pub(crate) fn is_writing(&self, source: &str) -> bool {
+        self.by_source.contains_key(source)
+    }
+
+    pub(crate) fn begin(&mut self, source: &str, draft: T) {
+        self.by_source.insert(source.into(), self.all.len());
+        self.all.push(draft);
+    }
+
+    pub(crate) fn is_overfull(&self) -> bool {
+        self.all.len() > MAX_RUNS
+    }
+
+    pub(crate) fn into_vec(self) -> Vec<T> {
+        self.all
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tags_and_colours_are_removed_and_sources_kept() {
+        let text = "[1,7]<stdout>:a[1,7]<stdout>:b\r\n\n 3: \x1b[1;32mc\x1b[0m\n12:00:01: d\n \n";
+        let read: Vec<_> =
+            lines(text).map(|l| (l.source, l.text.into_owned(), l.is_last)).collect();
+        assert_eq!(
+            read,
+            [
+                ("[1,7]", " a b".into(), false),
+                ("3", " 3: c".into(), false),
+                ("", "12:00:01: d".to_owned(), true)
+            ]
+        );
+    }
+}

@@ -1,0 +1,81 @@
+//! A cut file gives fewer rows and never other figures. No damage causes a panic.
+
+use proptest::prelude::*;
+use proptest::sample::Index;
+use proptest::test_runner::RngSeed;
+use railsight_formats::{nccl_tests, perftest};
+
+use crate::{fixture, only};
+
+const NCCL_TESTS: [&str; 3] = [
+    "nccl-tests/all_reduce_2ranks_socket.txt",
+    "nccl-tests/all_reduce_2ranks_socket.json",
+    "nccl-tests/alltoall_4ranks_tagged.txt",
+];
+const PERFTEST: [&str; 4] = [
+    "perftest/rxe-write-bw.client.txt",
+    "perftest/rxe-write-bw.client.out_json",
+    "perftest/rxe-read-lat.client.txt",
+    "perftest/rxe-read-lat.client.out_json",
+];
+
+fn cuts(text: &str) -> impl Iterator<Item = &str> {
+    text.char_indices().map(|(end, _)| &text[..end])
+}
+
+#[test]
+fn nccl_tests_output_cut_anywhere_gives_its_whole_rows() {
+    for text in NCCL_TESTS.map(fixture) {
+        let whole = only(nccl_tests::read(&text));
+        for cut in cuts(&text) {
+            let Some(run) = nccl_tests::read(cut).pop() else { continue };
+            assert!(whole.rows.starts_with(&run.rows), "{cut}");
+            assert!(run.collective.is_none() || run.collective == whole.collective, "{cut}");
+            assert!(run.failure.is_some() || run == whole, "{cut}");
+        }
+    }
+}
+
+#[test]
+fn perftest_output_cut_anywhere_gives_its_whole_rows() {
+    for text in PERFTEST.map(fixture) {
+        let whole = only(perftest::read(&text));
+        for cut in cuts(&text) {
+            let Some(run) = perftest::read(cut).pop() else { continue };
+            assert!(whole.rows.starts_with(&run.rows), "{cut}");
+            assert!(run.failure.is_some() || run == whole, "{cut}");
+        }
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: 2000,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn damaged_output_gives_only_points_that_can_be_stored(
+        name in prop::sample::select([&NCCL_TESTS[..], &PERFTEST].concat()),
+        edits in prop::collection::vec(
+            (any::<Index>(), 0..40_usize, r#"[\x1b\n \[\]{}":,#*é0-9e.-]{0,6}| nan | inf |\]<std|Rank \["#),
+            1..12,
+        ),
+    ) {
+        let mut text = fixture(name);
+        for (place, length, replacement) in edits {
+            let start = text.floor_char_boundary(place.index(text.len() + 1));
+            text.replace_range(start..text.floor_char_boundary(start + length), &replacement);
+        }
+        let collectives = nccl_tests::read(&text).into_iter().map(|run| run.points());
+        for points in collectives.chain(perftest::read(&text).iter().map(perftest::Run::points)) {
+            prop_assert!(points.is_sorted_by(|a, b| a.size_bytes < b.size_bytes));
+            for point in points {
+                prop_assert!(point.size_bytes > 0 && point.busbw_gb_per_s.is_plausible());
+                prop_assert!(point.latency_us.0.is_finite());
+            }
+        }
+    }
+}
