@@ -10,6 +10,8 @@ mod pace;
 mod pattern;
 mod rdma;
 mod tcp;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 
