@@ -65,6 +65,10 @@ pub(crate) enum Command {
     Ping(PingArgs),
     /// Show a host's RDMA ports
     Inventory(InventoryArgs),
+    /// Read another tool's output, and show what is wrong in it
+    Inspect(crate::inspect::InspectArgs),
+    /// Store the bandwidth figures in the output of nccl-tests or perftest
+    Import(crate::import::ImportArgs),
     /// Take a host out of service, or bring it back
     #[command(subcommand)]
     Host(HostCommand),

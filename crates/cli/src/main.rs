@@ -5,6 +5,9 @@ mod config;
 mod connect;
 mod daemon;
 mod home;
+mod import;
+mod input;
+mod inspect;
 mod operate;
 mod output;
 mod report;
@@ -49,6 +52,8 @@ fn run(Cli { global, command }: Cli) -> anyhow::Result<Verdict> {
             Command::Paths(args) => report::paths(&global, args).await,
             Command::Ping(args) => report::ping(&global, args).await,
             Command::Inventory(args) => report::inventory(&global, args).await,
+            Command::Inspect(args) => inspect::run(&global, args),
+            Command::Import(args) => import::run(&global, args).await,
             Command::Host(command) => operate::host(&global, command).await,
             Command::Port(command) => operate::port(&global, command).await,
             Command::Silence(args) => operate::silence(&global, args).await,

@@ -4,6 +4,7 @@
 
 mod api;
 mod errors;
+mod files;
 mod lab;
 mod network;
 mod recovery;

@@ -58,6 +58,15 @@ pub enum Measure {
     Latency,
 }
 
+impl Measure {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Bandwidth => "bandwidth",
+            Self::Latency => "latency",
+        }
+    }
+}
+
 /// Which program ran, as far as the output tells.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Test {

@@ -1,0 +1,85 @@
+//! A file that the user names, or standard input.
+
+use std::fs::File;
+use std::io::{self, IsTerminal, Read};
+use std::path::Path;
+
+use anyhow::{Context, anyhow, ensure};
+use jiff::Timestamp;
+use railsight_formats::MAX_RUNS;
+use railsight_model::{ByteSize, text};
+
+/// Text is read whole.
+const MAX_TEXT: ByteSize = ByteSize(128 << 20);
+
+pub(crate) struct Input {
+    pub name: String,
+    pub modified: Option<Timestamp>,
+    /// Known beforehand only for a regular file.
+    length: Option<u64>,
+    reader: Box<dyn Read>,
+    text: Option<String>,
+}
+
+impl Input {
+    /// `-` is standard input.
+    pub(crate) fn open(path: &Path) -> anyhow::Result<Self> {
+        if path == "-" {
+            ensure!(!io::stdin().is_terminal(), "`-` reads standard input: pipe a file into it");
+            let (name, reader) = ("standard input".into(), Box::new(io::stdin()));
+            return Ok(Self { name, modified: None, length: None, reader, text: None });
+        }
+        let name = text::printable(&path.to_string_lossy()).into_owned();
+        let file = File::open(path).with_context(|| format!("cannot read {name}"))?;
+        let metadata = file.metadata().with_context(|| format!("cannot read {name}"))?;
+        ensure!(!metadata.is_dir(), "{name} is a folder: name a file in it");
+        let regular = Some(metadata).filter(|metadata| metadata.is_file());
+        Ok(Self {
+            name,
+            modified: regular.as_ref().and_then(|file| file.modified().ok()?.try_into().ok()),
+            length: regular.map(|file| file.len()),
+            reader: Box::new(file),
+            text: None,
+        })
+    }
+
+    /// All of it, which is read at the first call.
+    pub(crate) fn text(&mut self) -> anyhow::Result<&str> {
+        let text = match self.text.take() {
+            Some(text) => text,
+            None => text::decode(&self.bytes()?),
+        };
+        Ok(self.text.insert(text))
+    }
+
+    /// The runs that `read` finds in the text.
+    pub(crate) fn runs<T>(&mut self, read: fn(&str) -> Vec<T>) -> anyhow::Result<Vec<T>> {
+        let runs = read(self.text()?);
+        ensure!(runs.len() <= MAX_RUNS, "{} has more than {MAX_RUNS} runs: split it", self.name);
+        Ok(runs)
+    }
+
+    /// The error for a file that is in none of `formats`.
+    pub(crate) fn unrecognised(&self, formats: &[&str]) -> anyhow::Error {
+        let what = match self.text.as_deref() {
+            Some(text) if text.trim().is_empty() => "is empty",
+            Some(text) if text.contains('\0') => "is not text (unpack it if it is compressed)",
+            _ => "is in no known format",
+        };
+        anyhow!("{} {what}: give the output of {}", self.name, formats.join(" or "))
+    }
+
+    fn bytes(&mut self) -> anyhow::Result<Vec<u8>> {
+        let name = &self.name;
+        let too_large =
+            || format!("{name} is larger than {MAX_TEXT}: cut out the part that matters");
+        ensure!(self.length <= Some(MAX_TEXT.0), too_large());
+        let mut bytes = Vec::new();
+        let read = self.reader.by_ref().take(MAX_TEXT.0 + 1).read_to_end(&mut bytes);
+        ensure!(
+            read.with_context(|| format!("cannot read {name}"))? as u64 <= MAX_TEXT.0,
+            too_large()
+        );
+        Ok(bytes)
+    }
+}
