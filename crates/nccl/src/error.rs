@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use railsight_model::{ByteSize, Collective};
+
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
     /// In the dynamic loader's words, which begin with the file's name.
@@ -11,4 +13,12 @@ pub enum Error {
     NoSymbol { file: PathBuf, symbol: &'static str },
     #[error("{call} failed: {cause}")]
     Call { call: &'static str, cause: String },
+    #[error("the sweep cannot be run: {0}")]
+    Invalid(String),
+    #[error("the GPUs' free memory has room for messages of {room} at most, not of {size}")]
+    NoRoom { room: ByteSize, size: ByteSize },
+    #[error("{collective} of {size} gave wrong values on rank {rank}")]
+    WrongValues { collective: Collective, size: ByteSize, rank: usize },
+    #[error("the all_reduce by which the ranks keep in step gave wrong values")]
+    Garbled,
 }

@@ -65,9 +65,11 @@ macro_rules! library {
     };
 }
 
+mod cuda;
 mod nccl;
 mod nvml;
 
+pub(crate) use cuda::*;
 pub(crate) use nccl::*;
 pub(crate) use nvml::*;
 

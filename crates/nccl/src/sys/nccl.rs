@@ -12,8 +12,6 @@ types! {
 
 constants! {
     ncclSuccess: ncclResult_t = 0;
-    ncclInProgress: ncclResult_t = 7;
-    ncclUint64: ncclDataType_t = 5;
     ncclFloat32: ncclDataType_t = 7;
     ncclSum: ncclRedOp_t = 0;
     NCCL_UNIQUE_ID_BYTES: usize = 128;
