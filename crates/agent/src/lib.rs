@@ -38,6 +38,7 @@ use tokio::net::TcpListener;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
+pub use bench::nccl::{NcclSettings, nccl_worker};
 pub use ping::{Ping, PingPath, PingResult};
 pub use railsight_host::Selection;
 pub use settings::{Settings, TransportChoice};

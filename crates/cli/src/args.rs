@@ -81,6 +81,9 @@ pub(crate) enum Command {
     Unsilence { finding: FindingId },
     /// Check a configuration file
     CheckConfig { file: PathBuf },
+    /// Call NCCL for the agent that started this process
+    #[command(hide = true)]
+    NcclWorker,
 }
 
 #[derive(Args)]

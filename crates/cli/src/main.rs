@@ -59,6 +59,7 @@ fn run(Cli { global, command }: Cli) -> anyhow::Result<Verdict> {
             Command::Silence(args) => operate::silence(&global, args).await,
             Command::Unsilence { finding } => operate::unsilence(&global, finding).await,
             Command::CheckConfig { file } => settings::check(&file),
+            Command::NcclWorker => Err(railsight_agent::nccl_worker().into()),
         }
     });
     // A verbs call into a sick device may never return.

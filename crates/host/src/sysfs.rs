@@ -34,6 +34,11 @@ impl Dir {
         Self(self.0.join(path))
     }
 
+    /// With every link followed.
+    pub(crate) fn real_path(&self) -> Option<PathBuf> {
+        self.0.canonicalize().ok()
+    }
+
     pub(crate) fn has(&self, path: &str) -> bool {
         self.0.join(path).exists()
     }
