@@ -6,6 +6,7 @@ mod api;
 mod errors;
 mod files;
 mod lab;
+mod nccl_worker;
 mod network;
 mod recovery;
 mod support;

@@ -1,8 +1,10 @@
 //! Starting railsight and other programs, and waiting for what they do.
 
 pub(crate) mod cluster;
+pub(crate) mod gpu;
 pub(crate) mod http;
 pub(crate) mod metrics;
+pub(crate) mod nccl_worker;
 pub(crate) mod netns;
 pub(crate) mod process;
 pub(crate) mod vm;
