@@ -41,8 +41,15 @@ impl<'a> Value<'a> {
         self.get(key)?.as_str()
     }
 
+    /// The text with its escapes undone. None where it is empty or null.
+    pub(crate) fn string(&self, key: &str) -> Option<String> {
+        let written = self.text(key).filter(|text| !matches!(*text, "" | "null"))?;
+        Some(serde_json::from_str(&format!("\"{written}\"")).unwrap_or_else(|_| written.into()))
+    }
+
     pub(crate) fn number<T: std::str::FromStr>(&self, key: &str) -> Option<T> {
-        self.text(key)?.trim().parse().ok()
+        let digits = self.text(key)?.trim();
+        digits.strip_suffix(".0").unwrap_or(digits).parse().ok()
     }
 
     pub(crate) fn is_closed(&self) -> bool {
@@ -136,6 +143,13 @@ mod tests {
             ["1", "x\\\"]"]
         );
         assert!(object.is_closed());
+    }
+
+    #[test]
+    fn a_file_that_another_program_wrote_again_reads_the_same() {
+        let object = objects(r#"{"size": 8.0, "host": "\u0061", "none": null}"#).next().unwrap();
+        assert_eq!(object.number("size"), Some(8_u64));
+        assert_eq!(["host", "none"].map(|key| object.string(key)), [Some("a".into()), None]);
     }
 
     #[test]

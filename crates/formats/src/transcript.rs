@@ -10,6 +10,8 @@ use std::collections::HashMap;
 pub const MAX_RUNS: usize = 10_000;
 /// The rest of a longer line is ignored. A launcher's command line is the longest that matters.
 const MAX_LINE_BYTES: usize = 16 << 10;
+/// Web pages and chat put in the one, and a crashed writer's network file system the other.
+const ODD_SPACES: [char; 2] = ['\u{a0}', '\0'];
 
 pub(crate) struct Line<'a> {
     /// The launcher's name for the process that wrote it. May be empty.
@@ -25,7 +27,13 @@ pub(crate) fn lines(text: &str) -> impl Iterator<Item = Line<'_>> {
     std::iter::from_fn(move || {
         let line = lines.next()?;
         let line = &line[..line.floor_char_boundary(MAX_LINE_BYTES)];
-        let text = if line.contains('\x1b') { without_colours(line).into() } else { line.into() };
+        let mut text = Cow::from(line);
+        if line.contains('\x1b') {
+            text = without_colours(line).into();
+        }
+        if line.contains(ODD_SPACES) {
+            text = text.replace(ODD_SPACES, " ").into();
+        }
         Some(Line {
             source: source(line),
             text: without_tags(text),

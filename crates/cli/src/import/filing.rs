@@ -46,6 +46,11 @@ impl Filing {
             return Ok(());
         }
         self.sizes = self.logged.points.len();
+        if self.logged.bad_rows > 0 {
+            let rows = text::count(self.logged.bad_rows, "row");
+            self.notes
+                .push(format!("left out {rows} with figures that are garbled or cannot be true"));
+        }
         match (collective(&self.logged, facts.collective, is_only_run), self.pairs(facts)) {
             (Ok(collective), Ok(pairs)) => {
                 (self.collective, self.pairs) = (Some(collective), pairs)

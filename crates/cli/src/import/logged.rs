@@ -14,6 +14,8 @@ pub(super) struct Logged {
     pub gpu_model: Option<Tag>,
     pub transport: Option<Tag>,
     pub points: Vec<Point>,
+    /// Those that were garbled, or whose figures cannot be true.
+    pub bad_rows: usize,
     pub failure: Option<String>,
     /// Why it tells nothing of the bandwidth between two hosts.
     pub unfit: Option<&'static str>,
@@ -21,11 +23,14 @@ pub(super) struct Logged {
 
 impl From<nccl_tests::Run> for Logged {
     fn from(run: nccl_tests::Run) -> Self {
+        let points = run.points();
+        let sizes = run.rows.iter().filter(|row| !row.wrong).map(|row| row.size_bytes);
         Self {
+            bad_rows: run.broken_rows + count_missing(sizes, &points),
             unfit: run
                 .is_single_rank()
                 .then_some("it had one rank, so it says nothing about a fabric"),
-            points: run.points(),
+            points,
             ranks: run.ranks_per_group(),
             tool: run.tool,
             is_nccl: true,
@@ -47,9 +52,11 @@ impl From<perftest::Run> for Logged {
         } else {
             (run.test.verb == Some(Verb::Atomic)).then_some("atomics measure the NIC, not the path")
         };
+        let points = run.points();
         Self {
             unfit,
-            points: run.points(),
+            bad_rows: count_missing(run.rows.iter().map(|row| row.size_bytes), &points),
+            points,
             tool: "perftest",
             collective: run.test.verb.and_then(Verb::collective),
             transport: run.transport.map(Tag::lossy),
@@ -57,4 +64,11 @@ impl From<perftest::Run> for Logged {
             ..Self::default()
         }
     }
+}
+
+/// Sweeps of many ranks begin with rows of size 0, which nobody will miss.
+fn count_missing(sizes: impl Iterator<Item = u64>, points: &[Point]) -> usize {
+    let is_missing =
+        |size: &u64| points.binary_search_by_key(size, |point| point.size_bytes).is_err();
+    sizes.filter(|&size| size > 0).filter(is_missing).count()
 }

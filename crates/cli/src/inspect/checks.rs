@@ -14,7 +14,8 @@ pub(super) struct Place<'a> {
 
 impl Place<'_> {
     pub(super) fn failed(&self, why: &str, rows: usize, action: &str) -> Diagnosis {
-        let evidence = vec![format!("It printed {}.", text::count(rows, "whole row")).into()];
+        let evidence =
+            vec![format!("The file holds {} of it.", text::count(rows, "whole row")).into()];
         self.warning(FindingKind::RunFailed, &format!("failed: {why}"), evidence, action)
     }
 

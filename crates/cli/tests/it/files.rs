@@ -21,6 +21,7 @@ fn home_with_logs() -> Home {
     home.write("cut.log", &good[..good.find("19102.5").unwrap() + 3]);
     home.write("unnamed.log", good.replace("Collective test", ""));
     home.write("collapsed.log", good.replace("1.76", "0.30"));
+    home.write("absurd.log", good.replace("1.76", "nan"));
     home.write("good.log", good);
     home.write("one-host.log", one_host);
     home.write("one-rank.log", fixture("nccl-tests/all_reduce_1rank.txt"));
@@ -115,6 +116,7 @@ fn import_asks_for_what_a_log_does_not_say() {
         ("unnamed.log", 2, "--collective"),
         ("unnamed.log --collective all_gather", 0, "all_gather, 12 sizes, gpu1 to gpu2"),
         ("good.log --collective all_gather", 2, "it ran all_reduce"),
+        ("absurd.log", 0, "left out 1 row"),
         ("one-host.log", 2, "--src and --dst"),
         ("one-host.log --src a --dst b", 0, "may never have crossed"),
         ("write.txt", 2, "--src and --dst"),

@@ -49,8 +49,8 @@ fn device(entry: &Value) -> Option<Device> {
     Some(Device {
         rank: entry.number("rank")?,
         group: entry.number("group").unwrap_or(0),
-        host: Some(entry.text("hostname")?.into()),
-        model: entry.text("device_info").unwrap_or_default().into(),
+        host: entry.string("hostname"),
+        model: entry.string("device_info").unwrap_or_default(),
     })
 }
 

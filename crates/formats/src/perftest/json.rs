@@ -2,9 +2,11 @@
 
 use railsight_model::{Bandwidth, Micros};
 
-use super::{GIGABYTES_PER_GIGABIT, GIGABYTES_PER_MEBIBYTE, Row, Run, Test, transport};
+use super::{GIGABYTES_PER_MEBIBYTE, Row, Run, Test, transport};
 use crate::loose_json::{self, Value};
 use crate::transcript::{MAX_RUNS, quotation};
+
+const GIGABYTES_PER_GIGABIT: f64 = 1.0 / 8.0;
 
 pub(super) fn read(text: &str) -> Vec<Run> {
     loose_json::objects(text).filter_map(|report| run(&report)).take(MAX_RUNS + 1).collect()

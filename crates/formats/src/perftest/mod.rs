@@ -161,7 +161,6 @@ impl Run {
 
 /// What perftest prints as `MB/sec` is mebibytes, as its later releases spell it.
 const GIGABYTES_PER_MEBIBYTE: f64 = 1_048_576.0 / 1e9;
-const GIGABYTES_PER_GIGABIT: f64 = 1.0 / 8.0;
 
 /// From the banner's `Transport type` and `Link type`.
 fn transport(transport_type: Option<&str>, link_type: Option<&str>) -> Option<&'static str> {

@@ -2,7 +2,7 @@
 
 use railsight_model::{Bandwidth, Micros};
 
-use super::{GIGABYTES_PER_GIGABIT, GIGABYTES_PER_MEBIBYTE, Measure, Row};
+use super::{GIGABYTES_PER_MEBIBYTE, Measure, Row};
 
 pub(super) struct Table {
     /// Each heading without its spaces: `BWaverage[MB/sec]`.
@@ -79,7 +79,6 @@ fn is_number(word: &str) -> bool {
 fn bandwidth(rate: f64, unit: &str) -> Option<Bandwidth> {
     match unit {
         "MB/sec" | "MiB/sec" => Some(Bandwidth(rate * GIGABYTES_PER_MEBIBYTE)),
-        "Gb/sec" => Some(Bandwidth(rate * GIGABYTES_PER_GIGABIT)),
-        _ => None,
+        _ => format!("1{unit}").parse().ok().map(|Bandwidth(unit)| Bandwidth(rate * unit)),
     }
 }

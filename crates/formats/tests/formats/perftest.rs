@@ -50,6 +50,11 @@ fn prefixes_change_nothing() {
 }
 
 #[test]
+fn text_from_a_web_page_reads_the_same() {
+    assert_eq!(read(&recorded().replace(' ', "\u{a0}")), read(&recorded()));
+}
+
+#[test]
 fn labelled_ends_that_print_at_once_are_told_apart() {
     let server = fixture("perftest/rxe-write-bw.server.txt");
     assert_eq!(
