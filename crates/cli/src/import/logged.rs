@@ -48,7 +48,7 @@ impl From<perftest::Run> for Logged {
         let unfit = if run.test.measure == Some(Measure::Latency) {
             Some("it measures latency, not bandwidth")
         } else if run.test.bidirectional {
-            Some("it sums both directions, and a sample is of one")
+            Some("it sends both ways at once, and a sample is of one way")
         } else {
             (run.test.verb == Some(Verb::Atomic)).then_some("atomics measure the NIC, not the path")
         };

@@ -29,7 +29,7 @@ fn paragraph((number, run): (usize, &Run)) -> String {
     let facts = [
         Some(verb.into()),
         run.test.measure.map(|measure| measure.as_str().into()),
-        run.test.bidirectional.then(|| "both directions summed".into()),
+        run.test.bidirectional.then(|| "bidirectional".into()),
         run.device.as_ref().map(|device| format!("on {device}")),
         run.transport.map(|transport| format!("over {transport}")),
     ];

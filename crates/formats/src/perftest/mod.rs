@@ -72,7 +72,7 @@ impl Measure {
 pub struct Test {
     pub verb: Option<Verb>,
     pub measure: Option<Measure>,
-    /// Its bandwidth is the sum of both directions.
+    /// Both ends send, and the first table has their sum.
     pub bidirectional: bool,
 }
 
