@@ -9,7 +9,7 @@
 //!   peers ── probes ──> responders
 //! ```
 //!
-//! Only the uplink needs the server. The rest goes on with the last assignment.
+//! Only the uplink and bandwidth passes need the server. The rest goes on with the last assignment.
 
 mod bench;
 mod board;
@@ -38,7 +38,7 @@ use tokio::net::TcpListener;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-pub use bench::nccl::{NcclSettings, nccl_worker};
+pub use bench::{Argv, LaunchCommand, NcclSettings, RunnerSettings, nccl_worker};
 pub use ping::{Ping, PingPath, PingResult};
 pub use railsight_host::Selection;
 pub use settings::{Settings, TransportChoice};
@@ -113,7 +113,8 @@ impl Agent {
         self.shared.inventory.borrow().clone()
     }
 
-    /// Runs until `stop`, then hands in its last report. Fails only if the server has never let it in.
+    /// Runs until `stop`, then hands in its last report and leaves its pass.
+    /// Fails only if the server has never let it in.
     pub async fn run(self, stop: CancellationToken) -> Result<(), ClientError> {
         let Self { shared, client, survey, http, probe_port, .. } = self;
         let threads = CancellationToken::new();
@@ -126,7 +127,16 @@ impl Agent {
         tasks.spawn(metrics::serve(http, shared.clone()));
         tasks.spawn(peer::serve(probe_port.tcp, shared.clone()));
         tasks.spawn(probers::follow(assignments, shared.clone()));
-        Uplink::new(client, shared, assign).run(stop).await
+        let (name_pass, passes) = watch::channel(None);
+        let leave = stop.child_token();
+        let bench =
+            tokio::spawn(bench::serve(passes, client.clone(), shared.clone(), leave.clone()));
+        let outcome = Uplink::new(client, shared, assign, name_pass).run(stop).await;
+        leave.cancel();
+        if let Err(error) = bench.await {
+            tracing::error!("bandwidth tests had stopped: {error}");
+        }
+        outcome
     }
 }
 

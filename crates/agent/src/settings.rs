@@ -9,6 +9,8 @@ use railsight_api::DEFAULT_AGENT_PORT;
 use railsight_host::Selection;
 use railsight_model::{Mesh, NodeName, PortRange, Problem, TrafficClass, text, vocabulary};
 
+use crate::RunnerSettings;
+
 /// Says how this host is joined to the others, in place of its overlay's own state.
 pub(crate) const MESH_LABEL: &str = "mesh";
 
@@ -47,6 +49,7 @@ pub struct Settings {
     pub unifaric_alias: bool,
     pub lldpd_socket: Option<PathBuf>,
     pub tailscale_socket: Option<PathBuf>,
+    pub runner: RunnerSettings,
 }
 
 impl Settings {
@@ -66,10 +69,12 @@ impl Settings {
             unifaric_alias: false,
             lldpd_socket: None,
             tailscale_socket: None,
+            runner: RunnerSettings::default(),
         }
     }
 
     pub fn check(&self) -> Result<(), Problem> {
+        self.runner.check()?;
         match self.labels.get(MESH_LABEL) {
             Some(mesh) if mesh.parse::<Mesh>().is_err() => Err(Problem::new(
                 format!("the label `mesh` is `{}`", text::excerpt(mesh)),

@@ -13,6 +13,7 @@ use railsight_model::{Inventory, LinkState, Neighbour, Nic, Problem, text};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
+use crate::bench::Equipment;
 use crate::rdma::Rdma;
 use crate::settings::MESH_LABEL;
 use crate::whereabouts::Whereabouts;
@@ -27,6 +28,7 @@ pub(crate) struct Survey {
     rdma: Arc<Rdma>,
     lldp: Lldp,
     overlays: Overlays,
+    equipment: Equipment,
     watcher: Watcher,
     inventory: watch::Sender<Arc<Inventory>>,
     /// Once RDMA has worked, its failure is a fault to report and no reason to turn to UDP.
@@ -44,6 +46,7 @@ impl Survey {
         let (lldp, watcher) =
             (Lldp::start(settings.lldpd_socket.clone()), Watcher::new(Sysfs::system()));
         let overlays = Overlays::new(Sysfs::system(), settings.tailscale_socket.clone());
+        let equipment = Equipment::start(&settings.runner);
         let inventory = watch::Sender::default();
         let mut survey = Self {
             settings,
@@ -52,6 +55,7 @@ impl Survey {
             rdma,
             lldp,
             overlays,
+            equipment,
             watcher,
             inventory,
             uses_rdma: false,
@@ -85,7 +89,8 @@ impl Survey {
                     self.overlays.state(&known.nics),
                 );
                 let devices_went = self.rdma.release_removed_devices();
-                if self.watcher.changed() || devices_went || news != heard {
+                let gpus_seen = self.equipment.refresh();
+                if self.watcher.changed() || devices_went || gpus_seen || news != heard {
                     heard = news;
                     self.whereabouts.refresh();
                     let inventory = self.look(&heard.0);
@@ -161,9 +166,10 @@ impl Survey {
             labels: self.settings.labels.clone(),
             contact: self.whereabouts.contact(&nics, self.probe_port),
             nics,
+            gpus: self.equipment.gpus.clone(),
             overlays,
+            bench: self.equipment.abilities.clone(),
             problems,
-            ..Inventory::default()
         }
     }
 }

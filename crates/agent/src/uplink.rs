@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use railsight_api::{Assignment, Client, ClientError, PROTOCOL, SyncRequest, random_bytes};
-use railsight_model::{BootId, Inventory, text};
+use railsight_model::{BootId, Inventory, PassId, text};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
@@ -31,6 +31,7 @@ pub(crate) struct Uplink {
     client: Client,
     shared: Arc<Shared>,
     assignment: watch::Sender<Option<Arc<Assignment>>>,
+    pass: watch::Sender<Option<PassId>>,
     boot_id: BootId,
     started: Instant,
     interval: Duration,
@@ -45,11 +46,13 @@ impl Uplink {
         client: Client,
         shared: Arc<Shared>,
         assignment: watch::Sender<Option<Arc<Assignment>>>,
+        pass: watch::Sender<Option<PassId>>,
     ) -> Self {
         Self {
             client,
             shared,
             assignment,
+            pass,
             boot_id: BootId(u64::from_ne_bytes(random_bytes())),
             started: Instant::now(),
             interval: Duration::from_secs(1),
@@ -149,6 +152,8 @@ impl Uplink {
         if let Some(assignment) = response.assignment {
             self.accept(assignment);
         }
+        // Every time, since a pass that the agent has left may want it again.
+        self.pass.send_replace(response.pass);
         Ok(())
     }
 

@@ -162,6 +162,12 @@ pub(crate) struct AgentOptions {
     /// Also export Unifabric's gauge under its misspelt name, unifaric_rdma_latency_us
     #[arg(long)]
     pub unifaric_alias: bool,
+    /// The NCCL library for bandwidth tests [default: libnccl.so.2, wherever the system has it]
+    #[arg(long, value_name = "FILE")]
+    pub nccl_library: Option<PathBuf>,
+    /// Set a variable for NCCL, as jobs here do: NCCL_IB_GID_INDEX=3
+    #[arg(long, value_name = "NAME=VALUE", value_parser = variable)]
+    pub nccl_env: Vec<(String, String)>,
 }
 
 #[derive(Args, Default)]
@@ -289,6 +295,10 @@ fn label(text: &str) -> Result<(String, String), ParseError> {
     let pair = text.split_once('=').filter(|(key, _)| !key.is_empty());
     pair.map(|(key, value)| (key.into(), value.into()))
         .ok_or_else(|| ParseError::new(text, "a label such as region=eu-west"))
+}
+
+fn variable(text: &str) -> Result<(String, String), ParseError> {
+    label(text).map_err(|_| ParseError::new(text, "a variable such as NCCL_IB_GID_INDEX=3"))
 }
 
 /// `IP`, `IP:PORT`, `NAME:PORT`, or `:PORT` for every address.

@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 use std::net::IpAddr;
-use std::num::{NonZeroU32, NonZeroUsize};
+use std::num::{NonZeroU8, NonZeroU32, NonZeroUsize};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use anyhow::{Context, anyhow, bail};
-use railsight_agent::TransportChoice;
+use railsight_agent::{Argv, LaunchCommand, TransportChoice};
 use railsight_api::ServerUrl;
 use railsight_model::{
     ByteSize, Network, NicFilter, NodeName, Period, Pkey, PortRange, RailName, RoceVersion,
@@ -107,6 +107,17 @@ sections! {
         lldpd_socket: PathBuf,
         tailscale_socket: PathBuf,
     }
+    runner: Runner {
+        enabled: bool,
+        nccl_library: PathBuf,
+        nccl_env: BTreeMap<String, String>,
+        launch: LaunchCommand,
+        reserve: Argv,
+        release: Argv,
+        busy: Argv,
+        gpus: NonZeroU8,
+        share_gpus: bool,
+    }
 }
 
 fn parsed<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(
@@ -152,7 +163,7 @@ impl Config {
 
     /// A relative path starts at the file's own folder, wherever the program was started.
     fn anchor_paths(&mut self, folder: &Path) {
-        let Self { server, agent, .. } = self;
+        let Self { server, agent, runner, .. } = self;
         let tls = [&mut server.tls_cert, &mut server.tls_key, &mut agent.ca_file];
         let tokens = [
             &mut server.token_file,
@@ -160,11 +171,16 @@ impl Config {
             &mut server.read_token_file,
             &mut agent.token_file,
         ];
-        for path in [&mut server.data, &mut agent.lldpd_socket, &mut agent.tailscale_socket]
-            .into_iter()
-            .chain(tls)
-            .chain(tokens)
-            .flatten()
+        for path in [
+            &mut server.data,
+            &mut agent.lldpd_socket,
+            &mut agent.tailscale_socket,
+            &mut runner.nccl_library,
+        ]
+        .into_iter()
+        .chain(tls)
+        .chain(tokens)
+        .flatten()
         {
             *path = folder.join(&path);
         }

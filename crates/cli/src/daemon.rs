@@ -28,14 +28,14 @@ pub(crate) async fn server(global: &Global, args: ServerArgs) -> anyhow::Result<
 
 pub(crate) async fn agent(global: &Global, args: Box<AgentArgs>) -> anyhow::Result<Verdict> {
     let stop = stop_on_signal()?;
-    let mut file = Config::load(args.config.as_deref())?.agent;
+    let Config { agent: mut file, runner, .. } = Config::load(args.config.as_deref())?;
     let global = Global {
         server: global.server.clone().or(file.server.take()),
         token_file: global.token_file.clone().or(file.token_file.take()),
         ca_file: global.ca_file.clone().or(file.ca_file.take()),
         ..global.clone()
     };
-    let settings = settings::agent(args.listen, args.options, file);
+    let settings = settings::agent(args.listen, args.options, file, runner);
     let node = settings.node.clone();
     let agent = Agent::start(settings, connect::client(&global, Role::Agent)?)?;
     let inventory = agent.inventory();

@@ -5,7 +5,7 @@ use std::net::Ipv4Addr;
 use std::path::Path;
 
 use anyhow::{Context, bail, ensure};
-use railsight_agent::Selection;
+use railsight_agent::{NcclSettings, RunnerSettings, Selection};
 use railsight_api::{DEFAULT_AGENT_PORT, DEFAULT_SERVER_PORT};
 use railsight_model::{NodeName, ProbeSettings};
 use railsight_server::{PlanSettings, Policy, Retention, Role, Thresholds, Tls, read_token};
@@ -20,6 +20,9 @@ pub(crate) fn check(file: &Path) -> anyhow::Result<Verdict> {
     let args = ServerArgs::default();
     tls(&args, &config.server)
         .and_then(|_| policy(&args, &config))
+        .and_then(
+            |_| Ok(agent(None, AgentOptions::default(), config.agent, config.runner).check()?),
+        )
         .with_context(|| file.display().to_string())?;
     say!("{} is valid", file.display());
     Ok(Verdict::Fine)
@@ -139,6 +142,7 @@ pub(crate) fn agent(
     listen: Option<Listen>,
     args: AgentOptions,
     file: config::Agent,
+    runner: config::Runner,
 ) -> railsight_agent::Settings {
     let usual = railsight_agent::Settings::new(args.node.or(file.node).unwrap_or_else(host_name));
     railsight_agent::Settings {
@@ -159,6 +163,19 @@ pub(crate) fn agent(
         unifaric_alias: args.unifaric_alias || file.unifaric_alias == Some(true),
         lldpd_socket: file.lldpd_socket,
         tailscale_socket: file.tailscale_socket,
+        runner: RunnerSettings {
+            enabled: runner.enabled.unwrap_or(usual.runner.enabled),
+            nccl: NcclSettings {
+                library: args.nccl_library.or(runner.nccl_library),
+                env: runner.nccl_env.into_iter().flatten().chain(args.nccl_env).collect(),
+            },
+            launch: runner.launch,
+            reserve: runner.reserve,
+            release: runner.release,
+            busy: runner.busy,
+            gpus: runner.gpus,
+            share_gpus: runner.share_gpus.unwrap_or(usual.runner.share_gpus),
+        },
         ..usual
     }
 }
