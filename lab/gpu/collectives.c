@@ -120,7 +120,9 @@ void perform(struct call *calls, int count) {
     if (!stuck && result == ncclSuccess) result = move(calls, count);
 
     struct call *last = &calls[count - 1];
-    if (last->receive && bytes >= host_number("wrong", INFINITY)) last->receive[last->count - 1]++;
+    size_t received = last->count * (last->kind == ALL_GATHER ? last->comm->ranks : 1);
+    if (last->receive && bytes >= host_number("wrong", INFINITY)) last->receive[received - 1]++;
+
 
     /* As with NCCL, a failure leaves the stream busy and shows only to whoever asks. */
     if (result != ncclSuccess) {

@@ -9,8 +9,8 @@
  *   memory    the free bytes of each (64 MiB)
  *   busy      the index of a GPU on which somebody else's job runs
  *   rate      the most bus bandwidth, in bytes a second, of any collective that it takes part in
- *   hang      operations on at least this many bytes never end
- *   wrong     results of at least this many bytes end in a wrong value, on its last rank
+ *   hang      calls whose count comes to at least this many bytes never end
+ *   wrong     such calls end in a wrong value, on its last rank
  *   network   what NCCL says it uses (Socket)
  *
  * It adds `environment`, with the NCCL_ and CUDA_ variables of the last process to join a

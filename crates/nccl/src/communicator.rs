@@ -60,6 +60,9 @@ impl<'a> Communicator<'a> {
             }
             Ok(())
         })?;
+        // The log now names the network, but NCCL 2.13 leaves it in C's buffer for stdout.
+        // SAFETY: null stands for every stream.
+        unsafe { libc::fflush(ptr::null_mut()) };
         Ok(Self { nccl, devices, handles, first_rank })
     }
 

@@ -15,8 +15,8 @@ pub enum Error {
     Call { call: &'static str, cause: String },
     #[error("the sweep cannot be run: {0}")]
     Invalid(String),
-    #[error("the GPUs' free memory has room for messages of {room} at most, not of {size}")]
-    NoRoom { room: ByteSize, size: ByteSize },
+    #[error("a GPU has too little free memory for messages of {0}. Ask for a smaller size")]
+    NoRoom(ByteSize),
     #[error("{collective} of {size} gave wrong values on rank {rank}")]
     WrongValues { collective: Collective, size: ByteSize, rank: usize },
     #[error("the all_reduce by which the ranks keep in step gave wrong values")]

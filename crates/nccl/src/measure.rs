@@ -42,9 +42,7 @@ fn sizes_that_fit<'s>(team: &mut Team, sizes: &'s [u64]) -> Result<&'s [u64], Er
     let everywhere = team.exchange([free as f64, 0.0])?.into_iter().map(|[free, _]| free);
     let room = (everywhere.fold(f64::MAX, f64::min) * BUFFER_SHARE) as u64;
     match sizes.first() {
-        Some(&size) if size > room => {
-            Err(Error::NoRoom { room: ByteSize(room), size: ByteSize(size) })
-        }
+        Some(&size) if size > room => Err(Error::NoRoom(ByteSize(size))),
         _ => Ok(&sizes[..sizes.partition_point(|&size| size <= room)]),
     }
 }

@@ -101,7 +101,7 @@ impl Runner {
                 Ok(self)
             }
             // The others come to the same verdict, unless we leave before our last note is sent.
-            Err(verdict @ (Error::WrongValues { .. } | Error::NoRoom { .. })) => {
+            Err(verdict @ (Error::WrongValues { .. } | Error::NoRoom(_))) => {
                 let _verdict_matters_more = team.part();
                 Err(verdict)
             }

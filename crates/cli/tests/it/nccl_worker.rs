@@ -99,11 +99,11 @@ fn a_slow_path_is_cut_short_to_keep_its_deadline() {
 #[test]
 fn sizes_are_fitted_to_the_host_with_least_memory() {
     let (hosts, mut workers) = two_hosts(1);
-    hosts[1].free_memory(MIB);
+    hosts[1].free_memory(2 * MIB);
     let curves = succeeded(sweep(&mut workers, &[AllReduce], &[KIB, 256 * KIB, MIB]));
     assert_eq!(sizes(&curves[0]), [KIB, 256 * KIB]);
     let failure = sweep(&mut workers, &[AllReduce], &[MIB]).failure.unwrap();
-    assert_mentions(&failure, &["free memory", "256KiB at most, not of 1MiB"]);
+    assert_mentions(&failure, &["too little free memory for messages of 1MiB"]);
 }
 
 #[test]

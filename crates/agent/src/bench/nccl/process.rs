@@ -116,14 +116,16 @@ impl Process {
 
 /// What the runner relies on, whatever the site has set.
 fn insisted(setup: &Setup) -> [(&'static str, String); 5] {
+    // Some subsystems log every operation, which slows it. Only whoever asked for a log gets those.
+    let asked = setup.env.get("NCCL_DEBUG").is_some_and(|level| level.eq_ignore_ascii_case("INFO"));
     let subsystems = match setup.env.get("NCCL_DEBUG_SUBSYS") {
-        Some(wanted) if !wanted.starts_with('^') => format!("INIT,{wanted}"),
+        Some(wanted) if asked && !wanted.starts_with('^') => format!("INIT,{wanted}"),
         _ => "INIT,ENV".into(),
     };
     [
         ("CUDA_VISIBLE_DEVICES", setup.gpus.join(",")),
         ("NCCL_COMM_BLOCKING", "1".into()),
-        // No call tells which network NCCL chose; only its log does. On stdout that is buffered.
+        // No call tells which network NCCL chose; only its log does.
         ("NCCL_DEBUG", "INFO".into()),
         ("NCCL_DEBUG_SUBSYS", subsystems),
         ("NCCL_DEBUG_FILE", "/proc/self/fd/2".into()),
