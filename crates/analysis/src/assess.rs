@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use railsight_model::{Diagnosis, Fabric, Layout, NicId, NodeName, PortRef, RailName};
 use serde::{Deserialize, Serialize};
 
+use crate::bandwidth::{BandwidthSuspicions, Family};
 use crate::{Baselines, HostHistory, Measurements, Thresholds, cabling, hosts, paths};
 
 /// All that the checks may look at.
@@ -52,6 +53,16 @@ pub enum Topic {
     Setup(NodeName),
     Cabling(NodeName),
     Reach(NodeName),
+    HostBandwidth(NodeName),
+    /// The lesser name first, as in the other pairs of hosts.
+    PairBandwidth(NodeName, NodeName),
+    ClassBandwidth(String),
+    HostRelay(NodeName),
+    PairRelay(NodeName, NodeName),
+    HostSockets(NodeName),
+    PairSockets(NodeName, NodeName),
+    BenchStale(Family),
+    BenchFailures(Family),
 }
 
 impl Topic {
@@ -67,8 +78,9 @@ impl Topic {
             Self::Pair(a, b) => probed(a) && probed(b),
             Self::Rail(rail) => world.layout.rails.values().any(|other| other == rail),
             Self::Silence(node) | Self::Setup(node) | Self::Cabling(node) | Self::Reach(node) => {
-                world.fabric.hosts.contains_key(node)
-            }
+                world.fabric.hosts.contains_key(node) }
+            // The matrix also has hosts without an agent, and leaves out those not in service by itself.
+            _ => true,
         }
     }
 }
@@ -87,6 +99,14 @@ pub struct Assessment {
 }
 
 impl Assessment {
+    /// They rest on several runs already, and need no more patience.
+    pub fn include(&mut self, bandwidth: &BandwidthSuspicions) {
+        for (topic, diagnosis) in &bandwidth.0 {
+            self.suspect(topic.clone(), Duration::ZERO, diagnosis.clone());
+        }
+    }
+
+
     /// The first suspicion about a topic stands, so checks run from the surest to the vaguest.
     pub(crate) fn suspect(&mut self, topic: Topic, patience: Duration, diagnosis: Diagnosis) {
         self.suspicions.entry(topic).or_insert(Suspicion { diagnosis, patience });

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
-use railsight_model::{Inventory, LinkState, Nic, NicName, PathId, Transport};
+use railsight_model::{Inventory, LinkState, Nic, NicName, NodeName, PathId, Transport};
 use serde::{Deserialize, Serialize};
 
 /// Of each NIC's link losses, the latest so many are kept.
@@ -18,6 +18,8 @@ pub struct HostHistory {
     link_downs: BTreeMap<NicName, Vec<Timestamp>>,
     /// The planned paths from this host that have ever been answered.
     pub answered_paths: BTreeSet<PathId>,
+    /// The hosts of greater name that an overlay has joined this one to directly.
+    pub been_direct: BTreeSet<NodeName>,
     /// When a second agent last tried to report under this host's name.
     pub name_clash_at: Option<Timestamp>,
 }

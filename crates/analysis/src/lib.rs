@@ -2,9 +2,11 @@
 //!
 //! [`Measurements`] holds each path's recent reports. [`assess`] looks at those and at the hosts,
 //! and says what seems wrong at this moment. The [`Ledger`] opens a finding for what has seemed
-//! wrong for long enough, and resolves it once that has stopped. Nothing here reads a clock.
+//! wrong for long enough, and resolves it once that has stopped. [`bandwidth`] keeps the
+//! matrix, adds its own suspicions, and answers the gate. Nothing here reads a clock.
 
 mod assess;
+pub mod bandwidth;
 mod baseline;
 mod blame;
 mod cabling;

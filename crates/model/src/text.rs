@@ -80,7 +80,7 @@ pub fn hex(bytes: &[u8]) -> String {
 }
 
 /// Reads a value by its `FromStr`. A bare number counts as text: people write `size = 64`.
-pub(crate) fn deserialize<'de, D, T>(deserializer: D) -> Result<T, D::Error>
+pub fn deserialize<'de, D, T>(deserializer: D) -> Result<T, D::Error>
 where
     D: Deserializer<'de>,
     T: FromStr<Err: Display>,

@@ -2,7 +2,7 @@
 //!
 //! [`layout`] finds the fabric's leaf groups and rails, and [`plan`] chooses paths on them. Both
 //! depend on their arguments alone, and neither looks at link state: a port that goes down keeps
-//! the paths that show it to be down.
+//! the paths that show it to be down. [`rounds`] chooses the pairs of a bandwidth pass.
 
 mod cover;
 mod domain;
@@ -13,6 +13,7 @@ mod groups;
 mod hosts;
 mod pairwise;
 mod rails;
+pub mod rounds;
 mod settings;
 mod tally;
 mod topo;

@@ -4,7 +4,9 @@ use crate::vocabulary;
 
 vocabulary! {
     /// NCCL's collectives, and the one-way streams that hosts without GPUs run in their place.
+    #[derive(Default)]
     pub enum Collective {
+        #[default]
         AllReduce = "all_reduce",
         AllGather = "all_gather",
         ReduceScatter = "reduce_scatter",

@@ -1,0 +1,112 @@
+//! What the matrix shows to be wrong.
+
+mod fallback;
+mod pipeline;
+mod regression;
+mod slow;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use railsight_model::{
+    Bandwidth, Diagnosis, Evidence, Fabric, FindingKind, Layout, NodeName, Requirement, Severity, Subject,
+};
+
+use super::{Figure, Outlook, Question, Scope, Survey};
+use crate::Topic;
+
+/// More findings of one kind than this would tell nobody more.
+const MAX_OF_A_KIND: usize = 100;
+const MAX_EVIDENCE: usize = 8;
+
+/// What the agents add to the matrix.
+pub struct HostFacts<'a> {
+    pub fabric: &'a Fabric,
+    pub layout: &'a Layout,
+    /// For each host, those of greater name that an overlay has ever joined it to directly.
+    pub been_direct: Vec<(&'a NodeName, &'a BTreeSet<NodeName>)>,
+}
+
+/// Walking the matrix is costly, so the result is kept from one review to the next.
+#[derive(Debug, Default)]
+pub struct BandwidthSuspicions(pub(crate) BTreeMap<Topic, Diagnosis>);
+
+impl BandwidthSuspicions {
+    pub fn new(outlook: Outlook, hosts: &HostFacts) -> Self {
+        let mut found = Self::default();
+        fallback::check_relays(&outlook, hosts, &mut found);
+        fallback::check_sockets(&outlook, hosts, &mut found);
+        for (collective, rail) in outlook.matrix.tests() {
+            let mut question = Question::new(&outlook, &Requirement { collective, ..Requirement::default() });
+            question.scope = rail.cloned().map_or(Scope::WholeNodes, Scope::Rail);
+            let survey = Survey::new(outlook, question);
+            slow::check_hosts(&survey, hosts, &mut found);
+            regression::check(&survey, &mut found);
+            slow::check_pairs(&survey, &mut found);
+        }
+        pipeline::check(&outlook, &mut found);
+        found.fold();
+        found
+    }
+
+    /// The first suspicion about a topic stands, so checks run from the surest to the vaguest.
+    fn suspect(&mut self, topic: Topic, diagnosis: impl FnOnce() -> Diagnosis) {
+        self.0.entry(topic).or_insert_with(diagnosis);
+    }
+
+    /// One cause, one finding: a pair's slowness goes under a finding that explains it.
+    fn fold(&mut self) {
+        let topics: BTreeSet<_> = self.0.keys().cloned().collect();
+        let is_explained = |topic: &Topic| {
+            let causes = match topic.clone() {
+                Topic::HostBandwidth(node) => vec![Topic::HostSockets(node)],
+                Topic::PairBandwidth(a, b) => vec![
+                    Topic::HostBandwidth(a.clone()),
+                    Topic::HostBandwidth(b.clone()),
+                    Topic::HostSockets(a.clone()),
+                    Topic::HostSockets(b.clone()),
+                    Topic::PairSockets(a, b),
+                ],
+                _ => Vec::new(),
+            };
+            causes.iter().any(|cause| topics.contains(cause))
+        };
+        let mut told: BTreeMap<FindingKind, usize> = BTreeMap::new();
+        self.0.retain(|topic, diagnosis| {
+            let of_its_kind = told.entry(diagnosis.kind).or_default();
+            let stays = !is_explained(topic) && *of_its_kind < MAX_OF_A_KIND;
+            *of_its_kind += usize::from(stays);
+            stays
+        });
+    }
+}
+
+/// None of these is critical: a slow host still serves a job whose floor it meets.
+fn warning(
+    kind: FindingKind,
+    subject: Subject,
+    summary: String,
+    evidence: impl IntoIterator<Item = Evidence>,
+    action: String,
+) -> Diagnosis {
+    let evidence = evidence.into_iter().take(MAX_EVIDENCE).collect();
+    Diagnosis { kind, severity: Severity::Warning, subject, summary, evidence, action }
+}
+
+fn pair_subject(nodes: [&NodeName; 2]) -> Subject {
+    Subject::Pair { nodes: nodes.into_iter().cloned().collect() }
+}
+
+fn measured(survey: &Survey, figure: Figure, expected: Option<Bandwidth>) -> Evidence {
+    Evidence {
+        busbw_gb_per_s: Some(figure.busbw()),
+        expected_gb_per_s: expected,
+        ..survey.describe(figure).into()
+    }
+}
+
+/// The command that measures `nodes` again as `survey` saw them.
+fn retest(survey: &Survey, nodes: &str) -> String {
+    let question = &survey.question;
+    let per_rail = if question.collective.is_nccl() && question.scope != Scope::WholeNodes { " --per-rail" } else { "" };
+    format!("`railsight bench {nodes} --collective {}{per_rail}`", question.collective)
+}

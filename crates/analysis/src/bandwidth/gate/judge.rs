@@ -1,0 +1,150 @@
+//! Holding one pair against a requirement.
+
+use std::collections::HashMap;
+
+use railsight_model::{Bandwidth, Mesh, Period, Reason, ReasonKind, Requirement, text};
+
+use crate::bandwidth::class::{ClassKey, calibrate};
+use crate::bandwidth::{Calibration, Edge, Figure, Pair, Standing, Survey};
+
+/// How a figure falls short.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(in crate::bandwidth) enum Shortfall {
+    BelowFloor(Bandwidth),
+    Relayed,
+    BelowRatio { relay: Bandwidth, own: bool },
+}
+
+pub(in crate::bandwidth) struct Judge<'a> {
+    pub survey: &'a Survey<'a>,
+    pub requirement: &'a Requirement,
+    /// What each class measures through a relay, whichever way its pairs go now.
+    relayed: HashMap<ClassKey, Calibration>,
+}
+
+impl<'a> Judge<'a> {
+    pub(in crate::bandwidth) fn new(survey: &'a Survey<'a>, requirement: &'a Requirement) -> Self {
+        let mut judge = Self { survey, requirement, relayed: HashMap::new() };
+        if requirement.min_direct_ratio.is_some() {
+            let pairs = survey.outlook.matrix.pairs();
+            judge.relayed =
+                calibrate(&survey.outlook, pairs.filter_map(|(_, pair)| judge.own_relay_figure(pair)));
+        }
+        judge
+    }
+
+    fn own_relay_figure<'b>(&self, pair: &'b Pair) -> Option<Figure<'b>> {
+        pair.figures(&self.survey.question, Mesh::HubRelay).max_by_key(|figure| figure.at())
+    }
+
+    /// For the pairs of the class of `like`.
+    pub(in crate::bandwidth) fn floor(&self, like: Figure) -> Option<Bandwidth> {
+        self.requirement.min_busbw_gb_per_s.or_else(|| self.survey.floor(like))
+    }
+
+    /// The pair's own, else its class's; and whether it is its own.
+    pub(super) fn relay_figure(&self, like: Figure, pair: Option<&Pair>) -> Option<(Bandwidth, bool)> {
+        let own = pair.and_then(|pair| self.own_relay_figure(pair));
+        own.map(|own| (own.busbw(), true)).or_else(|| {
+            Some((self.relayed.get(&self.survey.class_key(like).over(Mesh::HubRelay))?.median, false))
+        })
+    }
+
+    /// Judges `busbw` for a pair of the class of `like`.
+    pub(in crate::bandwidth) fn shortfalls(
+        &self,
+        busbw: Bandwidth,
+        like: Figure,
+        pair: Option<&Pair>,
+    ) -> impl Iterator<Item = Shortfall> + use<> {
+        let floor = self.floor(like).filter(|&floor| busbw < floor).map(Shortfall::BelowFloor);
+        let ratio = self.requirement.min_direct_ratio.and_then(|ratio| {
+            if like.series.kind.mesh == Mesh::HubRelay {
+                return Some(Shortfall::Relayed);
+            }
+            let (relay, own) = self.relay_figure(like, pair)?;
+            (busbw.0 < relay.0 * ratio).then_some(Shortfall::BelowRatio { relay, own })
+        });
+        floor.into_iter().chain(ratio)
+    }
+
+    /// The least that passes for a pair of the class of `like` that was never measured.
+    pub(in crate::bandwidth) fn bar(&self, like: Figure) -> Bandwidth {
+        let by_ratio = self.requirement.min_direct_ratio.map_or(0.0, |ratio| match like.series.kind.mesh {
+            Mesh::Direct => self.relay_figure(like, None).map_or(0.0, |(relay, _)| relay.0 * ratio),
+            Mesh::HubRelay => f64::INFINITY,
+        });
+        Bandwidth(self.floor(like).unwrap_or_default().0.max(by_ratio))
+    }
+
+    /// Its figure, if that is fresh and good enough.
+    pub(in crate::bandwidth) fn passing(&self, edge: &Edge) -> Option<Bandwidth> {
+        let Standing::Fresh(figure) = edge.standing else { return None };
+        self.shortfalls(figure.busbw(), figure, Some(edge.pair)).next().is_none().then(|| figure.busbw())
+    }
+
+    /// The rest of a sentence whose subject is a figure.
+    pub(in crate::bandwidth) fn explain(
+        &self,
+        shortfall: Shortfall,
+        busbw: Bandwidth,
+        like: Figure,
+    ) -> (ReasonKind, String) {
+        match shortfall {
+            Shortfall::BelowFloor(floor) => {
+                let calibration = self.survey.calibration(like);
+                let origin = calibration.filter(|_| self.requirement.min_busbw_gb_per_s.is_none());
+                let origin = origin.map(|class| format!(", {}", class.origin())).unwrap_or_default();
+                (ReasonKind::BelowFloor, format!("is below the floor of {floor}{origin}"))
+            }
+            Shortfall::Relayed => {
+                (ReasonKind::Relayed, "goes through a relay, and a direct path is required".into())
+            }
+            Shortfall::BelowRatio { relay, own } => (
+                ReasonKind::BelowRatio,
+                format!(
+                    "is {:.2} times {} relay figure of {relay}, and the ratio must be {}",
+                    busbw.0 / relay.0,
+                    if own { "its own" } else { "its class's" },
+                    self.requirement.min_direct_ratio.unwrap_or_default()
+                ),
+            ),
+        }
+    }
+
+    /// Everything that is wrong with a measured pair.
+    pub(in crate::bandwidth) fn objections(&self, edge: &Edge) -> Vec<Reason> {
+        let survey = self.survey;
+        let reason = |(kind, text)| Reason::new(kind, survey.names(edge.ends), text);
+        let unknown = match edge.standing {
+            Standing::Fresh(_) => None,
+            Standing::Stale(figure) => {
+                let max_age: Period = self.requirement.max_age.unwrap_or(survey.outlook.rules.fresh_for);
+                Some((ReasonKind::Stale, format!("{} is stale: older than {max_age}", survey.describe(figure))))
+            }
+            Standing::Failed(mishap) => {
+                let detail = mishap.detail.as_ref().map(|detail| format!(": {}", text::printable(detail)));
+                let text = format!(
+                    "{}: its last {} run ended in {} {} ago{}",
+                    survey.label(edge.ends),
+                    mishap.kind.collective,
+                    mishap.outcome,
+                    survey.age(mishap.at),
+                    detail.unwrap_or_default()
+                );
+                Some((ReasonKind::RunFailed, text))
+            }
+            Standing::Rerouted(mesh) => Some((
+                ReasonKind::Unmeasured,
+                format!("{} is {mesh} now, and has no recent figure as such", survey.label(edge.ends)),
+            )),
+        };
+        let short = edge.figure().into_iter().flat_map(|figure| {
+            self.shortfalls(figure.busbw(), figure, Some(edge.pair)).map(move |shortfall| {
+                let (kind, rest) = self.explain(shortfall, figure.busbw(), figure);
+                (kind, format!("{} {rest}", survey.describe(figure)))
+            })
+        });
+        unknown.into_iter().chain(short).map(reason).collect()
+    }
+}

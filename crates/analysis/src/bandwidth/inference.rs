@@ -1,0 +1,165 @@
+//! Figures for the pairs that were never measured.
+//!
+//! A schedule measures a few pairs for each host, so most pairs of a large job have no figure. Such
+//! a pair is given the least of three fresh measurements:
+//!
+//! - the weakest link of the best chain of measured pairs that joins the two;
+//! - what each of the two reached lately, since a chain may rest on a host's better days;
+//! - the median of the pairs between the same two sites, over the same mesh.
+//!
+//! Without a chain, or without such a pair, nothing is inferred.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, VecDeque};
+
+use railsight_model::{Bandwidth, Islands, Mesh};
+
+use super::matrix::{SiteIndex, sorted};
+use super::{Figure, NodeIndex, Standing, Survey};
+
+/// A fresh figure, with its value at hand for sorting.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Link<'a> {
+    pub ends: [NodeIndex; 2],
+    pub busbw: Bandwidth,
+    pub figure: Figure<'a>,
+}
+
+/// The figure for a pair, as indexes into [`Inference::links`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct Estimate {
+    /// The measurement that sets it.
+    pub limit: usize,
+    /// The median pair between the same sites, whose class it is judged in.
+    pub typical: usize,
+}
+
+pub(super) struct Inference<'a> {
+    survey: &'a Survey<'a>,
+    /// Best first, so of two indexes the greater is the weaker.
+    pub links: Vec<Link<'a>>,
+    /// A maximum spanning forest, best first: it holds every best chain.
+    forest: Vec<usize>,
+    /// For each host, its best link.
+    best: Vec<Option<usize>>,
+    /// For each host, the better of its two latest direct links within its site.
+    levels: Vec<Option<usize>>,
+    /// A mesh of none stands for either.
+    typical: BTreeMap<([SiteIndex; 2], Option<Mesh>), usize>,
+}
+
+impl<'a> Inference<'a> {
+    pub(super) fn new(survey: &'a Survey<'a>) -> Self {
+        let matrix = survey.outlook.matrix;
+        let mut links: Vec<_> = (survey.edges.iter())
+            .filter_map(|edge| match edge.standing {
+                Standing::Fresh(figure) => Some(Link { ends: edge.ends, busbw: figure.busbw(), figure }),
+                _ => None,
+            })
+            .collect();
+        links.sort_unstable_by(|a, b| b.busbw.0.total_cmp(&a.busbw.0).then(a.ends.cmp(&b.ends)));
+
+        let mut islands = Islands::new(matrix.nodes().len());
+        let mut forest = Vec::new();
+        let mut latest = vec![[None; 2]; matrix.nodes().len()];
+        let mut best = vec![None; matrix.nodes().len()];
+let mut between: BTreeMap<_, [Vec<usize>; 2]> = BTreeMap::new();
+        for (index, link) in links.iter().enumerate() {
+            forest.extend(islands.join(link.ends.map(NodeIndex::get)).then_some(index));
+            link.ends.iter().for_each(|end| _ = best[end.get()].get_or_insert(index));
+let sites = sorted(link.ends.map(|end| matrix.site_index(end)));
+            let mesh = link.figure.series.kind.mesh;
+            between.entry(sites).or_default()[mesh as usize].push(index);
+            if sites[0] == sites[1] && mesh == Mesh::Direct {
+                for end in link.ends {
+                    let [newest, next] = &mut latest[end.get()];
+                    let this = Some((link.figure.at(), Reverse(index)));
+                    *next = this.max(*next);
+                    if next > newest {
+                        std::mem::swap(next, newest);
+                    }
+                }
+            }
+        }
+        let level = |two: [Option<(_, Reverse<usize>)>; 2]| {
+            two.into_iter().flatten().map(|(_, index)| index.0).min()
+        };
+        let levels = latest.into_iter().map(level).collect();
+
+        let mut typical = BTreeMap::new();
+        for (sites, [direct, relayed]) in between {
+            let mut either = [&direct[..], &relayed[..]].concat();
+            either.sort();
+            for (mesh, ranked) in [(Some(Mesh::Direct), direct), (Some(Mesh::HubRelay), relayed), (None, either)] {
+                let median = ranked.get(ranked.len().saturating_sub(1) / 2);
+                typical.extend(median.map(|&median| ((sites, mesh), median)));
+            }
+        }
+        Self { survey, links, forest, best, levels, typical }
+    }
+
+    /// None for a host without a fresh figure.
+    pub(super) fn best_link(&self, node: NodeIndex) -> Option<&Link<'a>> {
+        self.best[node.get()].map(|index| &self.links[index])
+    }
+
+    /// The mesh that agents see between the two, if they do.
+    pub(super) fn mesh(&self, ends: [NodeIndex; 2]) -> Option<Mesh> {
+        let [a, b] = self.survey.names(ends);
+        self.survey.outlook.meshes.between(a, b)
+    }
+
+    /// `chain` is the weakest link of the pair's best chain.
+    pub(super) fn estimate(&self, ends: [NodeIndex; 2], chain: usize) -> Option<Estimate> {
+        let sites = ends.map(|end| self.survey.outlook.matrix.site_index(end));
+        let typical = *self.typical.get(&(sorted(sites), self.mesh(ends)))?;
+        let levels = ends.into_iter().filter_map(|end| self.levels[end.get()]);
+        Some(Estimate { limit: levels.fold(chain.max(typical), usize::max), typical })
+    }
+
+    /// Visits every pair of `members` that a chain joins, with the weakest link of its best chain.
+    /// Returns the groups that no chain joins.
+    pub(super) fn chains(
+        &self,
+        members: &[NodeIndex],
+        mut visit: impl FnMut([NodeIndex; 2], usize),
+    ) -> Vec<Vec<NodeIndex>> {
+        let mut islands = Islands::new(self.levels.len());
+        let mut groups = vec![Vec::new(); self.levels.len()];
+        members.iter().for_each(|&member| groups[member.get()].push(member));
+        for &index in &self.forest {
+            let ends = self.links[index].ends.map(NodeIndex::get);
+            let [mut joined, others] = ends.map(|end| std::mem::take(&mut groups[islands.find(end)]));
+            for &a in &joined {
+                others.iter().for_each(|&b| visit([a, b], index));
+            }
+            joined.extend(others);
+            islands.join(ends);
+            groups[islands.find(ends[0])] = joined;
+        }
+        groups.retain(|group| !group.is_empty());
+        groups
+    }
+
+    
+
+    /// The hosts of the best chain from one end to the other.
+    pub(super) fn chain(&self, [from, to]: [NodeIndex; 2]) -> Vec<NodeIndex> {
+        let mut neighbours = vec![Vec::new(); self.levels.len()];
+        for [a, b] in self.forest.iter().map(|&index| self.links[index].ends) {
+            neighbours[a.get()].push(b);
+            neighbours[b.get()].push(a);
+        }
+        let mut onward = vec![None; self.levels.len()];
+        let mut reached = VecDeque::from([to]);
+        while let Some(node) = reached.pop_front() {
+            for &next in &neighbours[node.get()] {
+                if next != to && onward[next.get()].is_none() {
+                    onward[next.get()] = Some(node);
+                    reached.push_back(next);
+                }
+            }
+        }
+        std::iter::successors(Some(from), |node| onward[node.get()]).collect()
+    }
+}

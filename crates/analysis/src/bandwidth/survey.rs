@@ -1,0 +1,132 @@
+//! The whole matrix as one question sees it: where each pair stands, and each class's floor.
+
+use std::collections::HashMap;
+
+use jiff::Timestamp;
+use railsight_model::{Bandwidth, ByteSize, Mesh, NodeName, Period};
+
+use super::class::{ClassKey, calibrate};
+use super::{Calibration, Figure, Mishap, NodeIndex, Outlook, Pair, Question};
+
+#[derive(Clone, Copy, Debug)]
+pub enum Standing<'a> {
+    Fresh(Figure<'a>),
+    Stale(Figure<'a>),
+    Failed(&'a Mishap),
+    /// It has figures, but none for the mesh that joins it now.
+    Rerouted(Mesh),
+}
+
+/// A pair that has been measured.
+#[derive(Clone, Copy, Debug)]
+pub struct Edge<'a> {
+    pub ends: [NodeIndex; 2],
+    pub standing: Standing<'a>,
+    pub(super) pair: &'a Pair,
+}
+
+impl<'a> Edge<'a> {
+    /// Fresh or stale.
+    pub fn figure(&self) -> Option<Figure<'a>> {
+        match self.standing {
+            Standing::Fresh(figure) | Standing::Stale(figure) => Some(figure),
+            Standing::Failed(_) | Standing::Rerouted(_) => None,
+        }
+    }
+}
+
+pub struct Survey<'a> {
+    pub edges: Vec<Edge<'a>>,
+    pub(super) outlook: Outlook<'a>,
+    pub(super) question: Question,
+    calibrations: HashMap<ClassKey, Calibration>,
+}
+
+impl<'a> Survey<'a> {
+    pub fn new(outlook: Outlook<'a>, question: Question) -> Self {
+        let matrix = outlook.matrix;
+        let in_service: Vec<_> =
+            matrix.nodes().map(|node| !outlook.out_of_service.contains(matrix.name(node))).collect();
+        let edge = |(ends, pair): ([NodeIndex; 2], &'a Pair)| {
+            let seen = outlook.meshes.between(matrix.name(ends[0]), matrix.name(ends[1]));
+            let mesh = seen.unwrap_or_else(|| pair.latest_mesh(question.side_by_side));
+            Some(Edge { ends, standing: standing(pair, &question, mesh)?, pair })
+        };
+        let edges: Vec<_> = matrix
+            .pairs()
+            .filter(|(ends, _)| ends.iter().all(|end| in_service[end.get()]))
+            .filter_map(edge)
+            .collect();
+        let calibrations = calibrate(&outlook, edges.iter().filter_map(Edge::figure));
+        Self { edges, outlook, question, calibrations }
+    }
+
+    pub fn calibrations(&self) -> impl Iterator<Item = &Calibration> {
+        self.calibrations.values()
+    }
+
+    /// The lesser index first.
+    pub(super) fn edge(&self, ends: [NodeIndex; 2]) -> Option<&Edge<'a>> {
+        self.edges.get(self.edges.binary_search_by_key(&ends, |edge| edge.ends).ok()?)
+    }
+
+    pub(super) fn class_key(&self, figure: Figure) -> ClassKey {
+        ClassKey::of(self.outlook.matrix, figure)
+    }
+
+    pub fn calibration(&self, figure: Figure) -> Option<&Calibration> {
+        self.calibrations.get(&self.class_key(figure))
+    }
+
+    pub fn floor(&self, figure: Figure) -> Option<Bandwidth> {
+        Some(self.calibration(figure)?.floor?.get())
+    }
+
+    pub fn is_slow(&self, figure: Figure) -> bool {
+        self.floor(figure).is_some_and(|floor| figure.busbw() < floor)
+    }
+
+    pub(super) fn names(&self, ends: [NodeIndex; 2]) -> [&'a NodeName; 2] {
+        ends.map(|end| self.outlook.matrix.name(end))
+    }
+
+    /// `a ↔ b`.
+    pub(super) fn label(&self, ends: [NodeIndex; 2]) -> String {
+        let [a, b] = self.names(ends);
+        format!("{a} ↔ {b}")
+    }
+
+    pub(super) fn age(&self, at: Timestamp) -> Period {
+        Period::between(at, self.outlook.now)
+    }
+
+    /// `a ↔ b: 41.2 GB/s (all_reduce, 16MiB, 3h ago)`.
+    pub(super) fn describe(&self, figure: Figure) -> String {
+        let (kind, [src, dst]) = (&figure.series.kind, self.names(figure.series.ends));
+        let arrow = if kind.collective.is_one_way() { '→' } else { '↔' };
+        let rail = kind.rail.as_ref().map(|rail| format!(", rail {rail}")).unwrap_or_default();
+        let relay = if kind.mesh == Mesh::HubRelay { ", hub-relay" } else { "" };
+        format!(
+            "{src} {arrow} {dst}: {} ({}, {}{rail}{relay}, {} ago)",
+            figure.busbw(),
+            kind.collective,
+            ByteSize(figure.slice.size_bytes),
+            self.age(figure.at())
+        )
+    }
+}
+
+fn standing<'a>(pair: &'a Pair, question: &Question, mesh: Mesh) -> Option<Standing<'a>> {
+    if let Some(mishap) = pair.standing_failure(question) {
+        return Some(Standing::Failed(mishap));
+    }
+    Some(match pair.figure(question, mesh) {
+        Some(figure) if figure.at() >= question.fresh_since => Standing::Fresh(figure),
+        Some(figure) => Standing::Stale(figure),
+        None => {
+            let other = if mesh == Mesh::Direct { Mesh::HubRelay } else { Mesh::Direct };
+            pair.figure(question, other)?;
+            Standing::Rerouted(mesh)
+        }
+    })
+}
