@@ -3,6 +3,8 @@
 mod admin;
 mod client;
 mod listen;
+mod matrix;
+mod passes;
 mod samples;
 mod secret;
 mod sync;
@@ -12,6 +14,9 @@ mod work;
 pub use admin::{HostMode, ModeRequest, SilenceRequest};
 pub use client::{Client, ClientError, ServerUrl, TokenSource, tls_provider};
 pub use listen::listen;
+pub use matrix::{Cell, ClassFloor, FloorList, FloorQuery, History, HistoryQuery, MatrixQuery};
+pub use matrix::{GateRequest, MatrixView, PlaceRequest, Replacement};
+pub use passes::{LeftOut, Pairing, PassList, PassQuery, PassRequest, PassState, PassStatus};
 pub use samples::{Receipt, Sample};
 pub use secret::{Secret, random_bytes};
 pub use sync::{

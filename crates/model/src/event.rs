@@ -26,6 +26,8 @@ vocabulary! {
         FindingOpened = "finding_opened",
         FindingChanged = "finding_changed",
         FindingResolved = "finding_resolved",
+        /// A pass of bandwidth tests has ended, or could not start.
+        BenchPass = "bench_pass",
         /// Somebody retired a host, silenced a finding, or the like.
         Operator = "operator",
         #[serde(other)]

@@ -26,9 +26,17 @@ const REPLAYED: Duration = Duration::from_secs(60);
 
 type Decide = Box<dyn FnOnce(&Fleet, Timestamp) -> Decision + Send>;
 
+/// Who wants a change, which tells what it may share a transaction with.
+#[derive(Clone, PartialEq)]
+pub(crate) enum Origin {
+    Operator,
+    Agent(NodeName),
+    /// Bandwidth runs, which may be applied in any order.
+    Runs,
+}
+
 struct Job {
-    /// The agent that it comes from; none for an operator.
-    agent: Option<NodeName>,
+    origin: Origin,
     decide: Decide,
     done: oneshot::Sender<Result<(), Refusal>>,
 }
@@ -55,16 +63,32 @@ impl Handle {
     /// and the findings by then.
     pub(crate) async fn change(
         &self,
-        agent: Option<NodeName>,
-        decide: impl FnOnce(&Fleet, Timestamp) -> Decision + Send + 'static,
+        origin: Origin,
+decide: impl FnOnce(&Fleet, Timestamp) -> Decision + Send + 'static,
     ) -> Result<(), Refusal> {
         let (done, outcome) = oneshot::channel();
         self.jobs
-            .try_send(Job { agent, decide: Box::new(decide), done })
+            .try_send(Job { origin, decide: Box::new(decide), done })
             .map_err(|_| Refusal::Busy)?;
         outcome
             .await
             .unwrap_or_else(|_| Err(Refusal::Unavailable("the server is shutting down".into())))
+    }
+
+    /// The same, for a decision that has more to say than its changes.
+    pub(crate) async fn change_and_tell<T: Send + 'static>(
+        &self,
+        origin: Origin,
+        decide: impl FnOnce(&Fleet, Timestamp) -> Result<(Vec<Change>, T), Refusal> + Send + 'static,
+    ) -> Result<T, Refusal> {
+        let (tell, told) = oneshot::channel();
+        let decide = |fleet: &Fleet, now| {
+            let (changes, answer) = decide(fleet, now)?;
+            let _caller_may_be_gone = tell.send(answer);
+            Ok(changes)
+        };
+        self.change(origin, decide).await?;
+        told.await.map_err(|error| Refusal::Unavailable(error.to_string()))
     }
 }
 
@@ -83,7 +107,9 @@ impl Keeper {
             let reports = store.reports(&node, last_seen - REPLAYED, u32::MAX).await?;
             reports.iter().for_each(|report| fleet.take_in(report));
         }
-        store.commit(&fleet.opening_changes(clock.now())).await?;
+        store.replay_bandwidth(|change| fleet.apply(change, clock.now())).await?;
+fleet.was_deaf_until(clock.now());
+store.commit(&fleet.opening_changes(clock.now())).await?;
         let (sender, jobs) = mpsc::channel(QUEUE_LENGTH);
         let handle = Handle {
             store,
@@ -121,12 +147,20 @@ impl Keeper {
 
     /// Jobs share a transaction, and so one `fsync`, as long as none could depend on another.
     fn fill_batch(&mut self, first: Job) -> Vec<Job> {
-        let Some(agent) = first.agent.clone() else { return vec![first] };
-        let (mut batch, mut agents) = (vec![first], HashSet::from([agent]));
+        let mut agents = HashSet::new();
+        let mut may_share = |job: &Job| match &job.origin {
+            Origin::Operator => false,
+            Origin::Agent(node) => agents.insert(node.clone()),
+            Origin::Runs => true,
+        };
+        if !may_share(&first) {
+            return vec![first];
+        }
+        let mut batch = vec![first];
         while batch.len() < MAX_BATCH
             && let Ok(job) = self.jobs.try_recv()
         {
-            if !job.agent.clone().is_some_and(|agent| agents.insert(agent)) {
+            if !may_share(&job) {
                 self.held_over = Some(job);
                 break;
             }
@@ -136,7 +170,7 @@ impl Keeper {
     }
 
     async fn carry_out(&mut self, batch: Vec<Job>) {
-        let by_operator = batch.iter().any(|job| job.agent.is_none());
+        let by_operator = batch.iter().any(|job| job.origin == Origin::Operator);
         let (mut changes, mut waiting) = (Vec::new(), Vec::new());
         for job in batch {
             let decision = (job.decide)(&self.handle.fleet(), self.handle.now());

@@ -3,15 +3,19 @@
 //! ```text
 //! HTTP handlers ── decisions ──> keeper ── changes ──> store
 //!       │                          │ then applies them; plans and reviews on a timer
-//!       └──────── read ───────>  fleet
+//!       ├──────── read ───────>  fleet
+//!       │                          │ read; runs go to the keeper
+//!       └── passes and work ──> conductor
 //! ```
 
 mod clock;
+mod conductor;
 mod fleet;
 mod http;
 mod keeper;
 mod listener;
 mod metrics;
+mod podium;
 mod settings;
 mod tokens;
 
@@ -20,20 +24,24 @@ use std::io;
 use std::net::SocketAddr;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use railsight_api::Secret;
 use railsight_store::{Store, StoreError};
 use tokio_util::sync::CancellationToken;
 
+pub use conductor::Schedule;
 pub use http::openapi;
+pub use railsight_analysis::bandwidth::{FloorOverride, Rules};
 pub use railsight_analysis::Thresholds;
 pub use railsight_plan::{RailsBy, Settings as PlanSettings};
-pub use settings::{Policy, Retention, Settings, Tls};
+pub use settings::{BandwidthPolicy, Policy, Retention, Settings, Tls};
 pub use tokens::{Role, read_token};
 
 use crate::keeper::Keeper;
 use crate::listener::Listener;
+use crate::podium::Podium;
 use crate::tokens::Tokens;
 
 /// How long requests under way may take to finish at shutdown.
@@ -83,7 +91,8 @@ impl Server {
 
     /// Serves until `stop`, then finishes what it has accepted and closes the database.
     pub async fn run(self, stop: CancellationToken) {
-        let router = http::router(self.keeper.handle(), self.tokens);
+        let podium = Arc::new(Podium::new(self.keeper.handle()));
+let router = http::router(self.keeper.handle(), podium.clone(), self.tokens);
         let drained = CancellationToken::new();
         let serve = async {
             let serving = axum::serve(self.listener, router)
@@ -94,13 +103,15 @@ impl Server {
             }
             drained.cancel();
         };
-        // A server that has lost its keeper must not go on passing health checks.
-        let keep = async {
-            if let Err(error) = tokio::spawn(self.keeper.run(drained.clone())).await {
-                std::panic::resume_unwind(error.into_panic());
-            }
-        };
-        tokio::join!(serve, keep);
+        let conduct = stop.clone().run_until_cancelled_owned(podium.conduct());
+        tokio::join!(serve, vital(self.keeper.run(drained.clone())), vital(conduct));
+    }
+}
+
+/// A server that has lost one of its tasks must not go on passing health checks.
+async fn vital(task: impl Future<Output: Send> + Send + 'static) {
+    if let Err(error) = tokio::spawn(task).await {
+        std::panic::resume_unwind(error.into_panic());
     }
 }
 

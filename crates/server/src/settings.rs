@@ -5,10 +5,11 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use railsight_analysis::Thresholds;
+use railsight_analysis::bandwidth::Rules;
 use railsight_api::Secret;
-use railsight_model::{Period, ProbeSettings};
+use railsight_model::{ByteSize, Collective, Period, ProbeSettings};
 
-use crate::{PlanSettings, Role};
+use crate::{PlanSettings, Role, Schedule};
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -34,6 +35,7 @@ pub struct Policy {
     pub plan: PlanSettings,
     pub thresholds: Thresholds,
     pub retention: Retention,
+pub bandwidth: BandwidthPolicy,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -41,10 +43,55 @@ pub struct Retention {
     pub reports: Period,
     /// Events and resolved findings.
     pub history: Period,
+pub bandwidth: Period,
 }
 
 impl Default for Retention {
     fn default() -> Self {
-        Self { reports: Period::from_secs(3600), history: Period::from_secs(90 * 86_400) }
+        Self { reports: Period::from_secs(3600), history: Period::from_secs(90 * 86_400), bandwidth: Period::from_secs(35 * 86_400) }
+    }
+}
+
+/// What bandwidth passes measure and may cost, and what is made of the figures.
+#[derive(Clone, Debug)]
+pub struct BandwidthPolicy {
+    /// None: no load unless somebody asks for it.
+    pub schedule: Option<Schedule>,
+    /// For hosts with GPUs, unless a request names others. Never empty.
+    pub collectives: Vec<Collective>,
+    /// Whether scheduled passes run NCCL one rail at a time.
+    pub per_rail: bool,
+    pub min_size: ByteSize,
+    pub max_size: ByteSize,
+    pub max_size_between_providers: ByteSize,
+    /// For one collective's sweep.
+    pub deadline: Period,
+    /// How long a stream sends each size.
+    pub stream_time: Period,
+    /// In a day. None: in proportion to the fleet's GPUs.
+    pub gpu_minutes: Option<f64>,
+    /// In a day, between hosts whose `provider` labels differ.
+    pub provider_bytes: ByteSize,
+    /// Of each family in `/metrics`.
+    pub max_series: usize,
+    pub rules: Rules,
+}
+
+impl Default for BandwidthPolicy {
+    fn default() -> Self {
+        Self {
+            schedule: None,
+            collectives: vec![Collective::AllReduce],
+            per_rail: false,
+            min_size: ByteSize(8),
+            max_size: ByteSize(512 << 20),
+            max_size_between_providers: ByteSize(16 << 20),
+            deadline: Period::from_secs(120),
+            stream_time: Period::from_secs(1),
+            gpu_minutes: None,
+            provider_bytes: ByteSize(100 << 30),
+            max_series: 20_000,
+            rules: Rules::default(),
+        }
     }
 }

@@ -15,7 +15,7 @@ use std::path::{Path, PathBuf};
 use sqlx::SqlitePool;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
 
-pub use records::{Change, Cursor, HostRecord, Service};
+pub use records::{Change, Cost, Cursor, HostRecord, LogEntry, Service, Spending};
 
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {

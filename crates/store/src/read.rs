@@ -9,11 +9,11 @@ use sqlx::query::QueryScalar;
 use sqlx::sqlite::SqliteArguments;
 use sqlx::{Sqlite, query_as, query_scalar};
 
-use crate::write::{BASELINES, PROBE_KEY};
+use crate::write::{BASELINES, PROBE_KEY, SPENDING};
 use crate::{Change, Cursor, Store, StoreError};
 
 impl Store {
-    /// The changes that rebuild the server's state, less its reports.
+    /// The changes that rebuild the server's state, less its reports and its bandwidth matrix.
     pub async fn state(&self, now: Timestamp) -> Result<Vec<Change>, StoreError> {
         let singleton =
             |name| query_scalar("SELECT value FROM singletons WHERE name = $1").bind(name);
@@ -44,7 +44,26 @@ impl Store {
             changes
                 .push(cursor(&row).ok_or_else(|| StoreError::Record(format!("cursor {row:?}")))?);
         }
+        changes.extend(self.records(singleton(SPENDING)).await?.into_iter().map(Change::Spending));
         Ok(changes)
+    }
+
+    /// Hands over the changes that rebuild the bandwidth matrix, a few at a time: it may be large.
+    pub async fn replay_bandwidth(&self, mut apply: impl FnMut(Change)) -> Result<(), StoreError> {
+        let mut last_id = 0;
+        loop {
+            let page = query_as("SELECT id, entry FROM bandwidth_log WHERE id > $1 ORDER BY id LIMIT 64");
+            let rows: Vec<(i64, String)> = page.bind(last_id).fetch_all(&self.pool).await?;
+            let Some(&(id, _)) = rows.last() else { break };
+            last_id = id;
+            for (_, entry) in rows {
+                apply(Change::Bandwidth(serde_json::from_str(&entry)?));
+            }
+        }
+        let rows: Vec<(String, String, i64)> = query_as("SELECT family, outcome, runs FROM run_totals").fetch_all(&self.pool).await?;
+        let total = |(family, outcome, runs): (String, String, i64)| Some(((family.parse().ok()?, outcome.parse().ok()?), runs.cast_unsigned()));
+        apply(Change::RunTotals(rows.into_iter().filter_map(total).collect()));
+        Ok(())
     }
 
     /// The latest reports of one host, oldest first.

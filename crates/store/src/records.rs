@@ -1,14 +1,15 @@
 //! What is stored.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
+use railsight_analysis::bandwidth::RunTotals;
 use railsight_analysis::{Entry, HostHistory, PathClass};
 use railsight_api::{HostMode, Secret, StoredReport};
-use railsight_model::{BootId, Event, Host, Micros, NicName, NodeName};
+use railsight_model::{BootId, Event, Host, Micros, NicName, NodeName, Run};
 use serde::{Deserialize, Serialize};
 
-/// Each replaces the earlier one about the same thing; reports and events add up.
+/// Each replaces the earlier one about the same thing; reports, events and runs add up.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Change {
     Host(Box<HostRecord>),
@@ -18,11 +19,16 @@ pub enum Change {
     Event(Event),
     Baselines(Vec<(PathClass, Micros)>),
     ProbeKey(Secret),
-    /// Forgets the reports, and the events and resolved findings, from before these times.
+    Bandwidth(LogEntry),
+    /// Only read back: writing runs keeps it.
+    RunTotals(RunTotals),
+    Spending(Spending),
+    /// Forgets the reports, the events and resolved findings, and the runs from before these times.
     Prune {
         reports: Timestamp,
         history: Timestamp,
-    },
+bandwidth: Timestamp,
+},
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -66,4 +72,36 @@ pub struct Cursor {
     pub boot_id: BootId,
     pub sequence: u64,
     pub last_seen: Timestamp,
+}
+
+/// What happens to the bandwidth matrix.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LogEntry {
+    Runs(Vec<Run>),
+    Replaced { node: NodeName, at: Timestamp },
+}
+
+/// What bandwidth passes have used lately.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Spending {
+    /// By hours since the Unix epoch.
+    pub by_hour: BTreeMap<i64, Cost>,
+    pub last_scheduled_at: Option<Timestamp>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Cost {
+    pub gpu_seconds: f64,
+    /// Sent between providers.
+    pub bytes: u64,
+}
+
+impl std::ops::Add for Cost {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self { gpu_seconds: self.gpu_seconds + other.gpu_seconds, bytes: self.bytes.saturating_add(other.bytes) }
+    }
 }

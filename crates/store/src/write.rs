@@ -1,12 +1,15 @@
 //! Committing changes.
 
 use jiff::Timestamp;
+use railsight_analysis::bandwidth::{Family, RunTotals};
+use railsight_model::Run;
 use serde_json::to_string as json;
 use sqlx::{SqliteConnection, query};
 
-use crate::{Change, Store, StoreError};
+use crate::{Change, LogEntry, Store, StoreError};
 
 pub(crate) const BASELINES: &str = "baselines";
+pub(crate) const SPENDING: &str = "spending";
 pub(crate) const PROBE_KEY: &str = "probe_key";
 
 impl Store {
@@ -65,7 +68,20 @@ async fn write(connection: &mut SqliteConnection, change: &Change) -> Result<(),
             .bind(json(event)?),
         Change::Baselines(baselines) => singleton(BASELINES, json(baselines)?),
         Change::ProbeKey(key) => singleton(PROBE_KEY, json(key)?),
-        Change::Prune { reports, history } => {
+        Change::Spending(spending) => singleton(SPENDING, json(spending)?),
+        Change::RunTotals(_) => return Ok(()),
+        Change::Bandwidth(entry) => {
+            let latest_at = match entry {
+                LogEntry::Runs(runs) => {
+                    count(connection, runs).await?;
+                    runs.iter().map(|run| run.at).max().unwrap_or_default()
+                }
+                LogEntry::Replaced { at, .. } => *at,
+            };
+            query("INSERT INTO bandwidth_log (latest_at, entry) VALUES ($1, $2)").bind(latest_at.as_millisecond()).bind(json(entry)?)
+        }
+        Change::Prune { reports, history, bandwidth } => {
+            query("DELETE FROM bandwidth_log WHERE latest_at < $1").bind(bandwidth.as_millisecond()).execute(&mut *connection).await?;
             query("DELETE FROM reports WHERE measured_at < $1")
                 .bind(reports.as_millisecond())
                 .execute(&mut *connection)
@@ -79,5 +95,19 @@ async fn write(connection: &mut SqliteConnection, change: &Change) -> Result<(),
         }
     };
     statement.execute(connection).await?;
+    Ok(())
+}
+
+async fn count(connection: &mut SqliteConnection, runs: &[Run]) -> Result<(), StoreError> {
+    let mut totals = RunTotals::new();
+    runs.iter().for_each(|run| *totals.entry((Family::of(run.kind.collective), run.outcome)).or_default() += 1);
+    for ((family, outcome), runs) in totals {
+        query("INSERT INTO run_totals VALUES ($1, $2, $3) ON CONFLICT (family, outcome) DO UPDATE SET runs = run_totals.runs + $3")
+            .bind(family.as_str())
+            .bind(outcome.as_str())
+            .bind(runs.cast_signed())
+            .execute(&mut *connection)
+            .await?;
+    }
     Ok(())
 }

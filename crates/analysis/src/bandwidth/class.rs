@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::fmt;
+use std::hash::Hash;
 
 use railsight_model::{Bandwidth, ByteSize, Collective, Mesh, Site, text};
 
@@ -24,6 +25,11 @@ pub struct Class {
 impl Class {
     pub fn of(matrix: &Matrix, series: &Series, slice: &Slice) -> Self {
         ClassKey::of(matrix, Figure { series, slice }).spelt_out(matrix)
+    }
+
+    /// Equal where [`Self::of`] would be, and far cheaper.
+    pub fn key(matrix: &Matrix, series: &Series, slice: &Slice) -> impl Hash + Eq + use<> {
+        ClassKey::of(matrix, Figure { series, slice })
     }
 }
 

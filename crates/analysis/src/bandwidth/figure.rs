@@ -7,10 +7,11 @@ use jiff::Timestamp;
 use railsight_model::{Bandwidth, ByteSize, Collective, Mesh, RailName, Requirement, RunKind};
 
 use super::class::nominal;
+use super::pair::judges;
 use super::{Mishap, NodeIndex, Outlook, Pair, Series, Slice};
 
 /// Samples of one request are dated nanoseconds apart.
-const SAME_REQUEST: Duration = Duration::from_millis(1);
+const SAME_REQUEST: Duration = Duration::from_micros(100);
 /// Whoever asks for the ratio may measure both ways on purpose, one after the other.
 const DELIBERATE_COMPARISON: Duration = Duration::from_secs(30);
 
@@ -19,7 +20,9 @@ pub enum Scope {
     /// Whole nodes, else the weakest rail.
     Any,
     WholeNodes,
-    Rail(RailName),
+/// The weakest rail.
+Rails,
+Rail(RailName),
 }
 
 #[derive(Clone, Debug)]
@@ -60,7 +63,8 @@ impl Question {
             && match &self.scope {
                 Scope::Any => true,
                 Scope::WholeNodes => kind.rail.is_none(),
-                Scope::Rail(rail) => kind.rail.as_ref() == Some(rail),
+                Scope::Rails => kind.rail.is_some(),
+Scope::Rail(rail) => kind.rail.as_ref() == Some(rail),
             }
     }
 
@@ -198,8 +202,7 @@ impl Pair {
             })
         };
         self.mishaps.iter().rev().find(|mishap| {
-            mishap.outcome.is_failure()
-                && question.is_known(mishap.at)
+            mishap.outcome.is_failure() && judges(&mishap.kind) && question.is_known(mishap.at)
                 && question.is_about(&mishap.kind)
                 && !is_mended(mishap)
         })

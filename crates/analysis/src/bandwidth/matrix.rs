@@ -1,10 +1,10 @@
 //! Every pair's runs within the retention window.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap,  HashMap, HashSet};
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use railsight_model::{Collective, NodeName, RailName, Run, RunKind, Site};
+use railsight_model::{NodeName, Run, RunKind, Site};
 
 use super::tally::Tally;
 use super::{Family, Pair, RunTotals};
@@ -168,18 +168,15 @@ impl Matrix {
         self.pairs.iter().map(|(&ends, pair)| (ends, pair))
     }
 
-    /// What has been run: each collective over whole nodes, or on a rail.
-    pub fn tests(&self) -> BTreeSet<(Collective, Option<&RailName>)> {
-        self.kinds.iter().map(|kind| (kind.collective, kind.rail.as_ref())).collect()
-    }
+    
 
     pub fn has_kind(&self, kind: &RunKind) -> bool {
         self.kinds.contains(kind)
     }
 
-    pub fn kinds(&self) -> usize {
-        self.kinds.len()
-    }
+    pub fn kinds(&self) -> impl ExactSizeIterator<Item = &RunKind> {
+self.kinds.iter().map(|kind| &**kind)
+}
 
     pub fn readings(&self) -> usize {
         self.readings

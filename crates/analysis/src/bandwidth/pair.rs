@@ -108,9 +108,14 @@ impl Series {
         self.slices.binary_search_by_key(&size_bytes, |slice| slice.size_bytes)
     }
 
-    pub(super) fn judges(&self) -> bool {
-        self.kind.tool.as_ref().is_none_or(|tool| tool.as_str() != BISECTION_TOOL)
-    }
+    /// Whether its figures count for floors, findings and the gate.
+pub fn judges(&self) -> bool {
+        judges(&self.kind)
+}
+}
+
+pub(super) fn judges(kind: &RunKind) -> bool {
+    kind.tool.as_ref().is_none_or(|tool| tool.as_str() != BISECTION_TOOL)
 }
 
 /// A run that failed or was skipped.

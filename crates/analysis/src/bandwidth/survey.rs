@@ -44,6 +44,11 @@ pub struct Survey<'a> {
 
 impl<'a> Survey<'a> {
     pub fn new(outlook: Outlook<'a>, question: Question) -> Self {
+        Self::of_pairs(outlook, question, outlook.matrix.pairs())
+    }
+
+    /// `pairs` must be in the matrix's order, and hold all that the question is about.
+    pub(super) fn of_pairs(outlook: Outlook<'a>, question: Question, pairs: impl Iterator<Item = ([NodeIndex; 2], &'a Pair)>) -> Self {
         let matrix = outlook.matrix;
         let in_service: Vec<_> =
             matrix.nodes().map(|node| !outlook.out_of_service.contains(matrix.name(node))).collect();
@@ -52,9 +57,7 @@ impl<'a> Survey<'a> {
             let mesh = seen.unwrap_or_else(|| pair.latest_mesh(question.side_by_side));
             Some(Edge { ends, standing: standing(pair, &question, mesh)?, pair })
         };
-        let edges: Vec<_> = matrix
-            .pairs()
-            .filter(|(ends, _)| ends.iter().all(|end| in_service[end.get()]))
+        let edges: Vec<_> = pairs.filter(|(ends, _)| ends.iter().all(|end| in_service[end.get()]))
             .filter_map(edge)
             .collect();
         let calibrations = calibrate(&outlook, edges.iter().filter_map(Edge::figure));

@@ -14,8 +14,8 @@ use crate::ParseError;
 pub struct Bandwidth(pub f64);
 
 impl Bandwidth {
-    /// A hundred terabytes a second. More is taken to be a figure in the wrong unit.
-    pub const MAX: Self = Self(1e5);
+    /// Ten terabytes a second. More is taken to be a figure in the wrong unit.
+    pub const MAX: Self = Self(1e4);
 
     pub fn of(bytes: u64, time: Duration) -> Self {
         Self(bytes as f64 / time.as_nanos().max(1) as f64)

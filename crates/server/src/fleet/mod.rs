@@ -3,6 +3,7 @@
 //! The methods that decide take `&self` and return [`Change`]s; [`Fleet::apply`] takes those in
 //! once they are stored.
 
+mod bandwidth;
 mod operator;
 mod review;
 mod status;
@@ -20,6 +21,8 @@ use railsight_api::{Secret, StoredReport};
 use railsight_model::{Event, EventKind, Fabric, Layout, NodeName, PathKind};
 use railsight_store::{Change, Cursor, HostRecord};
 
+use self::bandwidth::Bandwidths;
+pub(crate) use self::bandwidth::{check_requirement, expand};
 use crate::Policy;
 
 /// Why a request was not carried out.
@@ -47,6 +50,7 @@ pub(crate) struct Fleet {
     ledger: Ledger,
     baselines: Baselines,
     measurements: Measurements,
+bandwidths: Bandwidths,
 
     /// The hosts in service as of the last plan, and their shape.
     fabric: Fabric,
@@ -72,6 +76,7 @@ impl Fleet {
             ledger: Ledger::default(),
             baselines: Baselines::default(),
             measurements: Measurements::default(),
+bandwidths: Bandwidths::default(),
             fabric: Fabric::default(),
             layout: Layout::default(),
             plan_is_stale: true,
@@ -112,7 +117,11 @@ impl Fleet {
             Change::Finding(entry) => self.ledger.put(*entry),
             Change::Baselines(baselines) => self.baselines.extend(baselines),
             Change::ProbeKey(key) => self.probe_key = key,
-            Change::Event(_) | Change::Prune { .. } => {}
+            Change::Bandwidth(entry) => self.bandwidths.apply(entry),
+            Change::RunTotals(totals) => self.bandwidths.matrix.restore_totals(totals),
+            Change::Spending(spending) => self.bandwidths.spending = spending,
+            Change::Prune { bandwidth, .. } => self.bandwidths.matrix.forget_before(bandwidth),
+            Change::Event(_) => {}
         }
     }
 

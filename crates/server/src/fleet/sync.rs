@@ -13,11 +13,11 @@ use railsight_api::{
 use railsight_model::{
     BootId, Event, EventKind, Host, Inventory, Nic, NicId, NodeName, Period, Report, text,
 };
-use railsight_store::{Change, Cursor, HostRecord};
+use railsight_store::{Change, Cursor, HostRecord, LogEntry};
 
 use super::{Decision, Fleet, Refusal};
 
-const MAX_HOSTS: usize = 16_384;
+pub(super) const MAX_HOSTS: usize = 16_384;
 const MAX_NICS: usize = 1024;
 const MAX_INVENTORY_BYTES: usize = 1 << 20;
 /// No report is taken to be older than this.
@@ -124,7 +124,8 @@ impl Fleet {
             record.previous_boot = Some(cursor.boot_id);
         }
         let changed = (record != *old).then(|| Change::Host(record.into()));
-        Ok(changed.into_iter().chain(events.into_iter().map(Change::Event)).collect())
+        let forgotten = replaced.then(|| Change::Bandwidth(LogEntry::Replaced { node: node.clone(), at: now }));
+Ok(changed.into_iter().chain(forgotten).chain(events.into_iter().map(Change::Event)).collect())
     }
 
     /// An agent was refused for having `node`'s name. Its host would otherwise go unmeasured unseen.

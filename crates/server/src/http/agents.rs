@@ -1,5 +1,7 @@
 //! Routes for the agent token.
 
+use std::sync::Arc;
+
 use axum::Json;
 use axum::extract::State;
 use railsight_api::{ErrorBody, ProbeAccess, SyncRequest, SyncResponse};
@@ -7,7 +9,8 @@ use railsight_api::{ErrorBody, ProbeAccess, SyncRequest, SyncResponse};
 use super::error::Answer;
 use super::extract::{Agent, Body, Path};
 use crate::fleet::Refusal;
-use crate::keeper::Handle;
+use crate::keeper::{Handle, Origin};
+use crate::podium::Podium;
 
 /// Register, report and get the plan.
 ///
@@ -17,20 +20,22 @@ use crate::keeper::Handle;
 pub(super) async fn sync(
     _: Agent,
     State(handle): State<Handle>,
-    Body(request): Body<SyncRequest>,
+State(podium): State<Arc<Podium>>,
+Body(request): Body<SyncRequest>,
 ) -> Answer<SyncResponse> {
     let (node, boot_id, version) =
         (request.node.clone(), request.boot_id, request.assignment_version.clone());
     let outcome =
-        handle.change(Some(node.clone()), |fleet, now| fleet.decide_sync(request, now)).await;
+        handle.change(Origin::Agent(node.clone()), |fleet, now| fleet.decide_sync(request, now)).await;
     if let Err(Refusal::Conflict(_)) = outcome {
         let name = node.clone();
         let _the_conflict_is_the_answer = handle
-            .change(Some(node.clone()), move |fleet, now| fleet.decide_name_clash(&name, now))
+            .change(Origin::Agent(node.clone()), move |fleet, now| fleet.decide_name_clash(&name, now))
             .await;
     }
     outcome?;
-    Ok(Json(handle.fleet().answer_sync(&node, boot_id, version.as_deref())))
+    let answer = handle.fleet().answer_sync(&node, boot_id, version.as_deref());
+Ok(Json(SyncResponse { pass: podium.with(|conductor| conductor.pass_of(&node)), ..answer }))
 }
 
 /// Get what it takes to probe a host by hand.

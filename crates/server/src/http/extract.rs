@@ -1,12 +1,16 @@
 //! What handlers take from a request: proof of a role, and input whose errors name the field.
 
+use std::fmt;
+
 use axum::body::Bytes;
 use axum::extract::{self, FromRequest, FromRequestParts, Request};
 use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
 use railsight_api::MAX_BODY_BYTES;
 use railsight_model::ByteSize;
-use serde::de::DeserializeOwned;
+use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
+use serde::de::{DeserializeOwned, MapAccess, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
 
 use super::{ApiError, App};
 use crate::Role;
@@ -80,7 +84,10 @@ impl<T: DeserializeOwned> FromRequest<App> for Body<T> {
             bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes),
         );
         let invalid = |error: &dyn std::error::Error| {
-            ApiError::new(StatusCode::BAD_REQUEST, format!("invalid body: {error}"))
+            let mut message = format!("invalid body: {error}");
+            // serde quotes the text that it refuses, however long.
+            message.truncate(message.floor_char_boundary(1000));
+            ApiError::new(StatusCode::BAD_REQUEST, message)
         };
         let value =
             serde_path_to_error::deserialize(&mut reader).map_err(|error| invalid(&error))?;
@@ -105,3 +112,28 @@ macro_rules! with_our_errors {
 }
 
 with_our_errors!(Path, Query);
+
+/// A JSON object, or an array of them. Unlike an untagged enum, it keeps the errors of `T`.
+pub(super) struct OneOrMany<T>(pub Vec<T>);
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for OneOrMany<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(Self(Vec::new())).map(Self)
+    }
+}
+
+impl<'de, T: Deserialize<'de>> Visitor<'de> for OneOrMany<T> {
+    type Value = Vec<T>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object, or an array of objects")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Vec<T>, A::Error> {
+        Ok(vec![T::deserialize(MapAccessDeserializer::new(map))?])
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Vec<T>, A::Error> {
+        Vec::deserialize(SeqAccessDeserializer::new(items))
+    }
+}

@@ -3,7 +3,9 @@
 mod agents;
 mod error;
 mod extract;
+mod matrix;
 mod operators;
+mod passes;
 mod readers;
 
 use std::sync::Arc;
@@ -19,17 +21,25 @@ use utoipa_axum::routes;
 
 use self::error::ApiError;
 use crate::keeper::Handle;
+use crate::podium::Podium;
 use crate::tokens::Tokens;
 
 #[derive(Clone)]
 struct App {
     handle: Handle,
-    tokens: Arc<Tokens>,
+    podium: Arc<Podium>,
+tokens: Arc<Tokens>,
 }
 
 impl FromRef<App> for Handle {
     fn from_ref(app: &App) -> Self {
         app.handle.clone()
+    }
+}
+
+impl FromRef<App> for Arc<Podium> {
+    fn from_ref(app: &App) -> Self {
+        app.podium.clone()
     }
 }
 
@@ -50,7 +60,17 @@ fn routes() -> OpenApiRouter<App> {
         .routes(routes!(operators::set_mode))
         .routes(routes!(operators::mark_unused, operators::mark_used))
         .routes(routes!(operators::silence, operators::unsilence))
-        .routes(routes!(readers::status))
+        .routes(routes!(matrix::add_samples))
+.routes(routes!(matrix::forget_figures))
+.routes(routes!(matrix::matrix))
+.routes(routes!(matrix::history))
+.routes(routes!(matrix::floors))
+.routes(routes!(matrix::gate))
+.routes(routes!(matrix::place))
+.routes(routes!(passes::start_pass, passes::passes))
+.routes(routes!(passes::pass, passes::cancel_pass))
+.routes(routes!(passes::work))
+.routes(routes!(readers::status))
         .routes(routes!(readers::findings))
         .routes(routes!(readers::events))
         .routes(routes!(readers::paths))
@@ -66,7 +86,7 @@ pub fn openapi() -> utoipa::openapi::OpenApi {
     routes().into_openapi()
 }
 
-pub(crate) fn router(handle: Handle, tokens: Tokens) -> Router {
+pub(crate) fn router(handle: Handle, podium: Arc<Podium>, tokens: Tokens) -> Router {
     let refuse =
         |status, message: &'static str| move || async move { ApiError::new(status, message) };
     Router::from(routes())
@@ -76,5 +96,5 @@ pub(crate) fn router(handle: Handle, tokens: Tokens) -> Router {
             "this route takes another method. /api/v1/openapi.json lists them",
         ))
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
-        .with_state(App { handle, tokens: Arc::new(tokens) })
+        .with_state(App { handle, podium, tokens: Arc::new(tokens) })
 }

@@ -7,7 +7,7 @@ use railsight_model::{Finding, FindingId, NodeName};
 
 use super::error::Answer;
 use super::extract::{Admin, Body, Path};
-use crate::keeper::Handle;
+use crate::keeper::{Handle, Origin};
 
 /// Retire a host, put it in maintenance, or bring it back.
 #[utoipa::path(put, path = "/api/v1/hosts/{node}/mode", tag = "admin", params(("node" = String, Path)), request_body = ModeRequest,
@@ -19,7 +19,7 @@ pub(super) async fn set_mode(
     Body(request): Body<ModeRequest>,
 ) -> Answer<HostDetail> {
     let subject = node.clone();
-    handle.change(None, move |fleet, now| fleet.decide_mode(&subject, request, now)).await?;
+    handle.change(Origin::Operator, move |fleet, now| fleet.decide_mode(&subject, request, now)).await?;
     Ok(Json(handle.fleet().host_detail(&node, handle.now())?))
 }
 
@@ -53,7 +53,7 @@ async fn set_port_use(
 ) -> Answer<HostDetail> {
     let subject = node.clone();
     handle
-        .change(None, move |fleet, now| fleet.decide_port_use(&subject, &port, unused, now))
+        .change(Origin::Operator, move |fleet, now| fleet.decide_port_use(&subject, &port, unused, now))
         .await?;
     Ok(Json(handle.fleet().host_detail(&node, handle.now())?))
 }
@@ -86,6 +86,6 @@ async fn set_silence(
     id: FindingId,
     request: Option<SilenceRequest>,
 ) -> Answer<Finding> {
-    handle.change(None, move |fleet, now| fleet.decide_silence(id, request, now)).await?;
+    handle.change(Origin::Operator, move |fleet, now| fleet.decide_silence(id, request, now)).await?;
     Ok(Json(handle.fleet().finding(id)?))
 }

@@ -20,7 +20,7 @@ use crate::keeper::Handle;
 
 const DEFAULT_LIMIT: u32 = 1000;
 
-fn limit(asked: Option<u32>, most: u32) -> Result<u32, Refusal> {
+pub(super) fn limit(asked: Option<u32>, most: u32) -> Result<u32, Refusal> {
     Some(asked.unwrap_or(DEFAULT_LIMIT))
         .filter(|&limit| limit <= most)
         .ok_or_else(|| Refusal::Invalid(format!("limit: at most {most}")))

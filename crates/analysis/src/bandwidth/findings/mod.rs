@@ -8,10 +8,10 @@ mod slow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use railsight_model::{
-    Bandwidth, Diagnosis, Evidence, Fabric, FindingKind, Layout, NodeName, Requirement, Severity, Subject,
+    Bandwidth, Collective, RailName, Diagnosis, Evidence, Fabric, FindingKind, Layout, NodeName, Requirement, Severity, Subject,
 };
 
-use super::{Figure, Outlook, Question, Scope, Survey};
+use super::{Figure, Matrix, NodeIndex, Pair, Series, Outlook, Question, Scope, Survey};
 use crate::Topic;
 
 /// More findings of one kind than this would tell nobody more.
@@ -35,10 +35,10 @@ impl BandwidthSuspicions {
         let mut found = Self::default();
         fallback::check_relays(&outlook, hosts, &mut found);
         fallback::check_sockets(&outlook, hosts, &mut found);
-        for (collective, rail) in outlook.matrix.tests() {
+        for ((collective, rail), pairs) in pairs_by_test(outlook.matrix) {
             let mut question = Question::new(&outlook, &Requirement { collective, ..Requirement::default() });
             question.scope = rail.cloned().map_or(Scope::WholeNodes, Scope::Rail);
-            let survey = Survey::new(outlook, question);
+            let survey = Survey::of_pairs(outlook, question, pairs.into_iter());
             slow::check_hosts(&survey, hosts, &mut found);
             regression::check(&survey, &mut found);
             slow::check_pairs(&survey, &mut found);
@@ -78,6 +78,22 @@ impl BandwidthSuspicions {
             stays
         });
     }
+}
+
+type Pairs<'a> = Vec<([NodeIndex; 2], &'a Pair)>;
+
+/// For each collective over whole nodes, or on one rail, the pairs that have run it.
+fn pairs_by_test(matrix: &Matrix) -> BTreeMap<(Collective, Option<&RailName>), Pairs<'_>> {
+    let mut tests: BTreeMap<_, Pairs> = BTreeMap::new();
+    for (ends, pair) in matrix.pairs() {
+        for Series { kind, .. } in &pair.series {
+            let pairs = tests.entry((kind.collective, kind.rail.as_ref())).or_default();
+            if pairs.last().is_none_or(|(last, _)| *last != ends) {
+                pairs.push((ends, pair));
+            }
+        }
+    }
+    tests
 }
 
 /// None of these is critical: a slow host still serves a job whose floor it meets.

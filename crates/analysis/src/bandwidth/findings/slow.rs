@@ -93,7 +93,7 @@ fn blame(survey: &Survey, hosts: &HostFacts, node: &NodeName, figures: &[Figure]
         format!(
             "Those peers do well with others. Check the link speed, PCIe width and speed, and error counters of {name}{}; then run {}.",
             if rail.is_none() && survey.question.collective.is_nccl() { ", and look for the NIC with --per-rail" } else { "" },
-            retest(survey, &format!("{node} PEER"))
+            retest(survey, node.as_str())
         ),
     );
     // A run on one rail says which NIC, which a run over the whole node cannot.

@@ -1,5 +1,7 @@
 //! Calls the API, and turns what can go wrong into a cause and a cure.
 
+mod bandwidth;
+
 use std::fmt;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
@@ -21,7 +23,7 @@ use crate::{
     Whois,
 };
 
-use crate::{Order, Receipt, Sample, WorkRequest};
+
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
@@ -143,13 +145,7 @@ impl Client {
         self.send(self.request(Method::POST, &["sync"]).json(request)).await
     }
 
-    pub async fn work(&self, request: &WorkRequest) -> Result<Order, ClientError> {
-        self.send(self.request(Method::POST, &["bench", "work"]).json(request)).await
-    }
-
-    pub async fn add_samples(&self, samples: &[Sample]) -> Result<Receipt, ClientError> {
-        self.send(self.request(Method::POST, &["bench", "samples"]).json(samples)).await
-    }
+    
 
     pub async fn probe_access(&self, host: &str) -> Result<ProbeAccess, ClientError> {
         self.send(self.request(Method::GET, &["probe-access", host])).await

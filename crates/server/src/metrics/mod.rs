@@ -1,4 +1,7 @@
-//! The server's `/metrics`. Series per path come from the agents, so these grow only with hosts.
+//! The server's `/metrics`. Series per path come from the agents, so these grow only with hosts,
+//! apart from the bandwidth matrix, which has a cap.
+
+mod bandwidth;
 
 use jiff::Timestamp;
 use railsight_api::{ClassStatus, HostState};
@@ -74,7 +77,8 @@ pub(crate) fn render(fleet: &Fleet, now: Timestamp) -> String {
         "The round trip that paths of the class are judged against.",
         |class| Some(class.baseline_us?.seconds()),
     );
-    page.finish()
+    bandwidth::render(&mut page, &fleet.outlook(now), fleet.policy().bandwidth.max_series);
+page.finish()
 }
 
 fn class_labels(class: &ClassStatus) -> Labels {
