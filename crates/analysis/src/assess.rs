@@ -78,7 +78,8 @@ impl Topic {
             Self::Pair(a, b) => probed(a) && probed(b),
             Self::Rail(rail) => world.layout.rails.values().any(|other| other == rail),
             Self::Silence(node) | Self::Setup(node) | Self::Cabling(node) | Self::Reach(node) => {
-                world.fabric.hosts.contains_key(node) }
+                world.fabric.hosts.contains_key(node)
+            }
             // The matrix also has hosts without an agent, and leaves out those not in service by itself.
             _ => true,
         }
@@ -105,7 +106,6 @@ impl Assessment {
             self.suspect(topic.clone(), Duration::ZERO, diagnosis.clone());
         }
     }
-
 
     /// The first suspicion about a topic stands, so checks run from the surest to the vaguest.
     pub(crate) fn suspect(&mut self, topic: Topic, patience: Duration, diagnosis: Diagnosis) {

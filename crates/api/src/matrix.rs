@@ -2,7 +2,8 @@
 
 use jiff::Timestamp;
 use railsight_model::{
-    Bandwidth, ByteSize, Collective, Freshness, Mesh, Micros, NodeName, Period, Requirement, Run, RunKind, Site,
+    Bandwidth, ByteSize, Collective, Freshness, Mesh, Micros, NodeName, Period, Requirement, Run,
+    RunKind, Site,
 };
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};

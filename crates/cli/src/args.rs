@@ -12,6 +12,8 @@ use railsight_model::{
     ByteSize, FindingId, NicFilter, NodeName, ParseError, Period, PortRange, Strategy, TrafficClass,
 };
 
+use crate::bandwidth;
+
 /// Tells whether an RDMA fabric is fit for the next job, and if not, what to fix.
 #[derive(Parser)]
 #[command(name = "railsight", version, max_term_width = 100)]
@@ -65,6 +67,16 @@ pub(crate) enum Command {
     Ping(PingArgs),
     /// Show a host's RDMA ports
     Inventory(InventoryArgs),
+    /// Measure bandwidth between hosts: NCCL with GPUs, else RDMA Writes or TCP
+    Bench(bandwidth::BenchArgs),
+    /// Show the latest bandwidth of each pair, or one pair's history
+    Matrix(bandwidth::MatrixArgs),
+    /// Show what each class of pairs measures, and its floor
+    Floors(bandwidth::FloorsArgs),
+    /// Tell whether some hosts have the bandwidth that a job needs
+    Gate(bandwidth::GateArgs),
+    /// Choose the best hosts for a job
+    Place(bandwidth::PlaceArgs),
     /// Read another tool's output, and show what is wrong in it
     Inspect(crate::inspect::InspectArgs),
     /// Store the bandwidth figures in the output of nccl-tests or perftest
@@ -264,6 +276,8 @@ pub(crate) enum HostCommand {
     },
     /// Bring a host back into service
     Resume { node: NodeName },
+    /// Forget the bandwidth figures of a host without an agent, whose name another machine has taken
+    Replaced { node: NodeName },
 }
 
 #[derive(Subcommand)]

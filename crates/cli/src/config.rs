@@ -11,10 +11,10 @@ use anyhow::{Context, anyhow, bail};
 use railsight_agent::{Argv, LaunchCommand, TransportChoice};
 use railsight_api::ServerUrl;
 use railsight_model::{
-    ByteSize, Network, NicFilter, NodeName, Period, Pkey, PortRange, RailName, RoceVersion,
-    ServiceLevel, Strategy, TrafficClass, text,
+    ByteSize, Collective, Network, NicFilter, NodeName, Period, Pkey, PortRange, RailName,
+    RoceVersion, ServiceLevel, Strategy, TrafficClass, text,
 };
-use railsight_server::RailsBy;
+use railsight_server::{FloorOverride, RailsBy, Schedule};
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 
@@ -82,9 +82,31 @@ sections! {
         flap_window: Period,
         silent_after: Period,
     }
+    bandwidth: Bandwidth {
+        #[serde(deserialize_with = "parsed")]
+        schedule: Schedule,
+        collectives: Vec<Collective>,
+        per_rail: bool,
+        min_size: ByteSize,
+        max_size: ByteSize,
+        max_size_between_providers: ByteSize,
+        deadline: Period,
+        stream_time: Period,
+        gpu_minutes: f64,
+        provider_bytes: ByteSize,
+        fresh_for: Period,
+        stale_until: Period,
+        floor_ratio: f64,
+        floors: Vec<FloorOverride>,
+        regression_ratio: f64,
+        pipeline_stale_after: Period,
+        failure_ratio: f64,
+        max_series: usize,
+    }
     retention: Retention {
         reports: Period,
         history: Period,
+        bandwidth: Period,
     }
     agent: Agent {
         #[serde(deserialize_with = "parsed")]
@@ -233,7 +255,10 @@ mod tests {
             "line 1: unknown key `stratgy`. Did you mean `strategy` under [plan]?"
         );
         assert_eq!(error("[probe]"), "line 1: unknown key `probe`. Did you mean `probes`?");
-        assert!(error("[retention]\nzzz = 1").ends_with("Expected `reports` or `history`"));
+        assert!(
+            error("[retention]\nzzz = 1")
+                .ends_with("Expected one of `reports`, `history`, `bandwidth`")
+        );
     }
 
     #[test]

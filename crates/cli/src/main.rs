@@ -1,6 +1,7 @@
 //! The `railsight` binary: arguments in, tables and JSON out.
 
 mod args;
+mod bandwidth;
 mod config;
 mod connect;
 mod daemon;
@@ -52,6 +53,11 @@ fn run(Cli { global, command }: Cli) -> anyhow::Result<Verdict> {
             Command::Paths(args) => report::paths(&global, args).await,
             Command::Ping(args) => report::ping(&global, args).await,
             Command::Inventory(args) => report::inventory(&global, args).await,
+            Command::Bench(args) => bandwidth::bench(&global, args).await,
+            Command::Matrix(args) => bandwidth::matrix(&global, args).await,
+            Command::Floors(args) => bandwidth::floors(&global, args).await,
+            Command::Gate(args) => bandwidth::gate(&global, args).await,
+            Command::Place(args) => bandwidth::place(&global, args).await,
             Command::Inspect(args) => inspect::run(&global, args),
             Command::Import(args) => import::run(&global, args).await,
             Command::Host(command) => operate::host(&global, command).await,

@@ -1,7 +1,7 @@
 //! The commands that tell the server something.
 
 use railsight_api::{HostMode, ModeRequest, SilenceRequest};
-use railsight_model::{FindingId, text};
+use railsight_model::{FindingId, NodeName, text};
 use railsight_server::Role;
 
 use crate::args::{Global, HostCommand, PortArgs, PortCommand, SilenceArgs};
@@ -15,6 +15,7 @@ pub(crate) async fn host(global: &Global, command: HostCommand) -> anyhow::Resul
         }
         HostCommand::Retire { node, reason } => (node, HostMode::Retired, None, reason),
         HostCommand::Resume { node } => (node, HostMode::Active, None, None),
+        HostCommand::Replaced { node } => return replaced(global, &node).await,
     };
     let host = client(global, Role::Admin)?
         .set_mode(&node, &ModeRequest { mode, duration, reason })
@@ -29,6 +30,12 @@ pub(crate) async fn host(global: &Global, command: HostCommand) -> anyhow::Resul
             say!("{node} is retired. `railsight host resume {node}` brings it back.")
         }
     })?;
+    Ok(Verdict::Fine)
+}
+
+async fn replaced(global: &Global, node: &NodeName) -> anyhow::Result<Verdict> {
+    let replacement = client(global, Role::Admin)?.forget_figures(node).await?;
+    show(global.json, &replacement, |_| say!("{node}'s bandwidth figures are forgotten."))?;
     Ok(Verdict::Fine)
 }
 

@@ -13,7 +13,7 @@ use railsight_server::{PlanSettings, Policy, Retention, Role, Thresholds, Tls, r
 use crate::args::{AgentOptions, Filters, Global, Listen, ServerArgs};
 use crate::config::{self, Config};
 use crate::output::{Verdict, say};
-use crate::{connect, home};
+use crate::{bandwidth, connect, home};
 
 pub(crate) fn check(file: &Path) -> anyhow::Result<Verdict> {
     let config = Config::load(Some(file))?;
@@ -72,12 +72,14 @@ fn policy(args: &ServerArgs, config: &Config) -> anyhow::Result<Policy> {
     let retention = Retention {
         reports: config.retention.reports.unwrap_or(usual.reports),
         history: config.retention.history.unwrap_or(usual.history),
+        bandwidth: config.retention.bandwidth.unwrap_or(usual.bandwidth),
     };
     Ok(Policy {
         probes: probes(args, &config.probes)?,
         plan: plan(args, &config.plan)?,
         thresholds: thresholds(&config.findings)?,
         retention,
+        bandwidth: bandwidth::policy(&config.bandwidth)?,
     })
 }
 

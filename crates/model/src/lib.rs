@@ -22,7 +22,9 @@ mod units;
 
 pub use bandwidth::{Bandwidth, Collective, Freshness, Mesh, Outcome, Point, Run, RunKind, Site};
 pub use bandwidth::{BenchAbilities, Curve, Gpu, Job, JobEnd, JobResult, NcclRunner, Stream, Test};
-pub use bandwidth::{Exclusion, GateReport, GateVerdict, PairCounts, Placement, Reason, ReasonKind};
+pub use bandwidth::{
+    Exclusion, GateReport, GateVerdict, PairCounts, Placement, Reason, ReasonKind,
+};
 pub use bandwidth::{Requirement, WeakestPair};
 pub use event::{Event, EventKind};
 pub use fabric::{Contact, Fabric, Host, Inventory, Problem};

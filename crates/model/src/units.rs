@@ -25,7 +25,11 @@ impl Period {
 
     /// The time from `start` to `end` for display: rounded down to its largest unit or two.
     pub fn between(start: Timestamp, end: Timestamp) -> Self {
-        let seconds = u64::try_from(end.duration_since(start).as_secs()).unwrap_or(0);
+        Self::roughly(u64::try_from(end.duration_since(start).as_secs()).unwrap_or(0))
+    }
+
+    /// Rounded in the same way.
+    pub fn roughly(seconds: u64) -> Self {
         let step = match seconds {
             0..600 => 1,
             600..86_400 => 60,

@@ -111,8 +111,11 @@ fn sorted([a, b]: Ends) -> Ends {
 }
 
 impl<'a> Round<'a> {
-    fn new(Situation { sites, mut pairs, mut islands, outside_peers, can_pair }: Situation<'a>) -> Self {
-        let mut hosts: Vec<_> = outside_peers.into_iter().map(|good| Host { good, ..Host::default() }).collect();
+    fn new(
+        Situation { sites, mut pairs, mut islands, outside_peers, can_pair }: Situation<'a>,
+    ) -> Self {
+        let mut hosts: Vec<_> =
+            outside_peers.into_iter().map(|good| Host { good, ..Host::default() }).collect();
         for pair in &pairs {
             let is_coming = pair.tries == 0 && matches!(pair.state, PairState::Due { .. });
             for end in pair.ends {
@@ -120,7 +123,9 @@ impl<'a> Round<'a> {
                 hosts[end].bad += usize::from(pair.state == PairState::Bad);
                 hosts[end].coming += usize::from(is_coming);
             }
-            if pair.state == PairState::Good || is_coming && matches!(pair.state, PairState::Due { doubtful: false, .. }) {
+            if pair.state == PairState::Good
+                || is_coming && matches!(pair.state, PairState::Due { doubtful: false, .. })
+            {
                 islands.join(pair.ends);
             }
         }
@@ -153,10 +158,14 @@ impl<'a> Round<'a> {
 
     /// Pairs `host` with the nearest free one that `suits`.
     fn take_near(&mut self, host: usize, suits: impl Fn(&mut Self, usize) -> bool) -> bool {
-        let near = (1..=LOOKAHEAD).flat_map(|step| [host.checked_add(step), host.checked_sub(step)]).flatten();
+        let near = (1..=LOOKAHEAD)
+            .flat_map(|step| [host.checked_add(step), host.checked_sub(step)])
+            .flatten();
         let hosts = self.hosts.len();
         !self.hosts[host].is_taken
-            && near.filter(|&other| other < hosts).any(|other| suits(self, other) && self.take_new([host, other]))
+            && near
+                .filter(|&other| other < hosts)
+                .any(|other| suits(self, other) && self.take_new([host, other]))
     }
 
     /// A slow pair does not say which end is slow. A pair with a good host does.
@@ -166,7 +175,9 @@ impl<'a> Round<'a> {
             // Its partner of a first bad pair is most likely innocent, and any second peer will show it.
             let Host { bad, .. } = self.hosts[host];
             if self.hosts[host].is_suspect() && bad >= PEERS && !self.hosts[host].is_convicted() {
-                self.take_near(host, |round, other| round.hosts[other].good > 0 && sites[other] == sites[host]);
+                self.take_near(host, |round, other| {
+                    round.hosts[other].good > 0 && sites[other] == sites[host]
+                });
             }
         }
     }
@@ -184,7 +195,8 @@ impl<'a> Round<'a> {
     /// The stalest first.
     fn refresh(&mut self, wanted: impl Fn(bool) -> bool) {
         for index in 0..self.pairs.len() {
-            if let KnownPair { ends, state: PairState::Due { doubtful, .. }, tries: 0 } = self.pairs[index]
+            if let KnownPair { ends, state: PairState::Due { doubtful, .. }, tries: 0 } =
+                self.pairs[index]
                 && wanted(doubtful)
             {
                 self.take(ends);
@@ -205,7 +217,8 @@ impl<'a> Round<'a> {
             }
             let waiting = waiting.entry(self.sites[host]).or_default();
             let partner = (0..waiting.len()).rev().take(LOOKAHEAD).find(|&at| {
-                self.islands.find(waiting[at]) != self.islands.find(host) && self.take_new([waiting[at], host])
+                self.islands.find(waiting[at]) != self.islands.find(host)
+                    && self.take_new([waiting[at], host])
             });
             match partner {
                 Some(at) => drop(waiting.remove(at)),
@@ -219,9 +232,15 @@ impl<'a> Round<'a> {
         let sites = self.sites;
         let will_serve = |pair: &&KnownPair| {
             let is_sound = |end: &usize| !self.hosts[*end].is_convicted();
-            (pair.tries == 0 || !matches!(pair.state, PairState::Due { .. })) && pair.ends.iter().all(is_sound)
+            (pair.tries == 0 || !matches!(pair.state, PairState::Due { .. }))
+                && pair.ends.iter().all(is_sound)
         };
-        let ends = self.pairs.iter().filter(will_serve).map(|pair| pair.ends).chain(self.chosen.iter().copied());
+        let ends = self
+            .pairs
+            .iter()
+            .filter(will_serve)
+            .map(|pair| pair.ends)
+            .chain(self.chosen.iter().copied());
         let joined: HashSet<_> = ends.map(|ends| sorted(ends.map(|end| sites[end]))).collect();
         let mut free: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
         for host in (0..self.hosts.len()).filter(|&host| self.may_join(host)) {
@@ -247,8 +266,11 @@ impl<'a> Round<'a> {
         let lacks_peers = |host: Host| host.good + host.bad + host.coming < PEERS;
         for host in 0..self.hosts.len() {
             if lacks_peers(self.hosts[host]) {
-                let _any = self.take_near(host, |round, other| sites[other] == sites[host] && lacks_peers(round.hosts[other]))
-                    || self.take_near(host, |round, other| sites[other] == sites[host] && round.may_join(other));
+                let _any = self.take_near(host, |round, other| {
+                    sites[other] == sites[host] && lacks_peers(round.hosts[other])
+                }) || self.take_near(host, |round, other| {
+                    sites[other] == sites[host] && round.may_join(other)
+                });
             }
         }
     }

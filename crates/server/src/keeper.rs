@@ -64,7 +64,7 @@ impl Handle {
     pub(crate) async fn change(
         &self,
         origin: Origin,
-decide: impl FnOnce(&Fleet, Timestamp) -> Decision + Send + 'static,
+        decide: impl FnOnce(&Fleet, Timestamp) -> Decision + Send + 'static,
     ) -> Result<(), Refusal> {
         let (done, outcome) = oneshot::channel();
         self.jobs
@@ -108,8 +108,8 @@ impl Keeper {
             reports.iter().for_each(|report| fleet.take_in(report));
         }
         store.replay_bandwidth(|change| fleet.apply(change, clock.now())).await?;
-fleet.was_deaf_until(clock.now());
-store.commit(&fleet.opening_changes(clock.now())).await?;
+        fleet.was_deaf_until(clock.now());
+        store.commit(&fleet.opening_changes(clock.now())).await?;
         let (sender, jobs) = mpsc::channel(QUEUE_LENGTH);
         let handle = Handle {
             store,

@@ -33,8 +33,8 @@ use tokio_util::sync::CancellationToken;
 
 pub use conductor::Schedule;
 pub use http::openapi;
-pub use railsight_analysis::bandwidth::{FloorOverride, Rules};
 pub use railsight_analysis::Thresholds;
+pub use railsight_analysis::bandwidth::{FloorOverride, Rules};
 pub use railsight_plan::{RailsBy, Settings as PlanSettings};
 pub use settings::{BandwidthPolicy, Policy, Retention, Settings, Tls};
 pub use tokens::{Role, read_token};
@@ -92,7 +92,7 @@ impl Server {
     /// Serves until `stop`, then finishes what it has accepted and closes the database.
     pub async fn run(self, stop: CancellationToken) {
         let podium = Arc::new(Podium::new(self.keeper.handle()));
-let router = http::router(self.keeper.handle(), podium.clone(), self.tokens);
+        let router = http::router(self.keeper.handle(), podium.clone(), self.tokens);
         let drained = CancellationToken::new();
         let serve = async {
             let serving = axum::serve(self.listener, router)

@@ -29,8 +29,14 @@ pub(crate) struct Podium {
 
 impl Podium {
     pub(crate) fn new(handle: Handle) -> Self {
-        let conductor = Conductor::new(&handle.fleet(), u64::from_ne_bytes(random_bytes()), handle.now());
-        Self { handle, conductor: conductor.into(), bells: Mutex::default(), has_work: Notify::new() }
+        let conductor =
+            Conductor::new(&handle.fleet(), u64::from_ne_bytes(random_bytes()), handle.now());
+        Self {
+            handle,
+            conductor: conductor.into(),
+            bells: Mutex::default(),
+            has_work: Notify::new(),
+        }
     }
 
     pub(crate) fn with<T>(&self, act: impl FnOnce(&mut Conductor) -> T) -> T {
@@ -54,9 +60,13 @@ impl Podium {
     }
 
     /// Takes in where an agent stands, and waits until there is something new to tell it.
-    pub(crate) async fn next_order(&self, WorkRequest { node, pass, progress }: WorkRequest) -> Order {
+    pub(crate) async fn next_order(
+        &self,
+        WorkRequest { node, pass, progress }: WorkRequest,
+    ) -> Order {
         if let Some(progress) = progress.clone()
-            && self.with(|conductor| conductor.take_progress(&node, pass, progress, self.handle.now()))
+            && self
+                .with(|conductor| conductor.take_progress(&node, pass, progress, self.handle.now()))
         {
             self.hurry();
         }
@@ -96,7 +106,8 @@ impl Podium {
         }
         loop {
             let (runs, changes) = (runs.clone(), changes.clone());
-            let decide = |fleet: &Fleet, now| Ok([fleet.decide_runs(runs, now)?.0, changes].concat());
+            let decide =
+                |fleet: &Fleet, now| Ok([fleet.decide_runs(runs, now)?.0, changes].concat());
             match self.handle.change(Origin::Runs, decide).await {
                 Err(Refusal::Busy) => tokio::time::sleep(TICK).await,
                 outcome => return outcome,

@@ -35,7 +35,7 @@ pub struct Policy {
     pub plan: PlanSettings,
     pub thresholds: Thresholds,
     pub retention: Retention,
-pub bandwidth: BandwidthPolicy,
+    pub bandwidth: BandwidthPolicy,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -43,12 +43,16 @@ pub struct Retention {
     pub reports: Period,
     /// Events and resolved findings.
     pub history: Period,
-pub bandwidth: Period,
+    pub bandwidth: Period,
 }
 
 impl Default for Retention {
     fn default() -> Self {
-        Self { reports: Period::from_secs(3600), history: Period::from_secs(90 * 86_400), bandwidth: Period::from_secs(35 * 86_400) }
+        Self {
+            reports: Period::from_secs(3600),
+            history: Period::from_secs(90 * 86_400),
+            bandwidth: Period::from_secs(35 * 86_400),
+        }
     }
 }
 

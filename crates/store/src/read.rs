@@ -52,7 +52,8 @@ impl Store {
     pub async fn replay_bandwidth(&self, mut apply: impl FnMut(Change)) -> Result<(), StoreError> {
         let mut last_id = 0;
         loop {
-            let page = query_as("SELECT id, entry FROM bandwidth_log WHERE id > $1 ORDER BY id LIMIT 64");
+            let page =
+                query_as("SELECT id, entry FROM bandwidth_log WHERE id > $1 ORDER BY id LIMIT 64");
             let rows: Vec<(i64, String)> = page.bind(last_id).fetch_all(&self.pool).await?;
             let Some(&(id, _)) = rows.last() else { break };
             last_id = id;
@@ -60,8 +61,11 @@ impl Store {
                 apply(Change::Bandwidth(serde_json::from_str(&entry)?));
             }
         }
-        let rows: Vec<(String, String, i64)> = query_as("SELECT family, outcome, runs FROM run_totals").fetch_all(&self.pool).await?;
-        let total = |(family, outcome, runs): (String, String, i64)| Some(((family.parse().ok()?, outcome.parse().ok()?), runs.cast_unsigned()));
+        let rows: Vec<(String, String, i64)> =
+            query_as("SELECT family, outcome, runs FROM run_totals").fetch_all(&self.pool).await?;
+        let total = |(family, outcome, runs): (String, String, i64)| {
+            Some(((family.parse().ok()?, outcome.parse().ok()?), runs.cast_unsigned()))
+        };
         apply(Change::RunTotals(rows.into_iter().filter_map(total).collect()));
         Ok(())
     }

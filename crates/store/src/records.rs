@@ -27,8 +27,8 @@ pub enum Change {
     Prune {
         reports: Timestamp,
         history: Timestamp,
-bandwidth: Timestamp,
-},
+        bandwidth: Timestamp,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -102,6 +102,9 @@ impl std::ops::Add for Cost {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
-        Self { gpu_seconds: self.gpu_seconds + other.gpu_seconds, bytes: self.bytes.saturating_add(other.bytes) }
+        Self {
+            gpu_seconds: self.gpu_seconds + other.gpu_seconds,
+            bytes: self.bytes.saturating_add(other.bytes),
+        }
     }
 }

@@ -4,7 +4,10 @@ use sqlx::SqlitePool;
 
 use crate::StoreError;
 
-const MIGRATIONS: &[&str] = &[include_str!("../migrations/0001_latency.sql"), include_str!("../migrations/0002_bandwidth.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("../migrations/0001_latency.sql"),
+    include_str!("../migrations/0002_bandwidth.sql"),
+];
 
 /// Applies the missing migrations, all or none.
 pub(crate) async fn migrate(pool: &SqlitePool) -> Result<(), StoreError> {

@@ -56,7 +56,10 @@ async fn pruning_keeps_what_is_within_retention() {
         .commit(&[report(1), report(5), Change::Event(event(1)), Change::Event(event(3))])
         .await
         .unwrap();
-    store.commit(&[Change::Prune { reports: at(5), history: at(2) }]).await.unwrap();
+    store
+        .commit(&[Change::Prune { reports: at(5), history: at(2), bandwidth: at(0) }])
+        .await
+        .unwrap();
     assert_eq!(sequences(&store).await, [5]);
     assert_eq!(store.events(None, at(0), 100).await.unwrap(), [event(3)]);
     assert_eq!(store.events(Some(&NodeName::lossy("b")), at(0), 100).await.unwrap(), []);

@@ -78,10 +78,15 @@ async fn write(connection: &mut SqliteConnection, change: &Change) -> Result<(),
                 }
                 LogEntry::Replaced { at, .. } => *at,
             };
-            query("INSERT INTO bandwidth_log (latest_at, entry) VALUES ($1, $2)").bind(latest_at.as_millisecond()).bind(json(entry)?)
+            query("INSERT INTO bandwidth_log (latest_at, entry) VALUES ($1, $2)")
+                .bind(latest_at.as_millisecond())
+                .bind(json(entry)?)
         }
         Change::Prune { reports, history, bandwidth } => {
-            query("DELETE FROM bandwidth_log WHERE latest_at < $1").bind(bandwidth.as_millisecond()).execute(&mut *connection).await?;
+            query("DELETE FROM bandwidth_log WHERE latest_at < $1")
+                .bind(bandwidth.as_millisecond())
+                .execute(&mut *connection)
+                .await?;
             query("DELETE FROM reports WHERE measured_at < $1")
                 .bind(reports.as_millisecond())
                 .execute(&mut *connection)
@@ -100,7 +105,9 @@ async fn write(connection: &mut SqliteConnection, change: &Change) -> Result<(),
 
 async fn count(connection: &mut SqliteConnection, runs: &[Run]) -> Result<(), StoreError> {
     let mut totals = RunTotals::new();
-    runs.iter().for_each(|run| *totals.entry((Family::of(run.kind.collective), run.outcome)).or_default() += 1);
+    runs.iter().for_each(|run| {
+        *totals.entry((Family::of(run.kind.collective), run.outcome)).or_default() += 1
+    });
     for ((family, outcome), runs) in totals {
         query("INSERT INTO run_totals VALUES ($1, $2, $3) ON CONFLICT (family, outcome) DO UPDATE SET runs = run_totals.runs + $3")
             .bind(family.as_str())

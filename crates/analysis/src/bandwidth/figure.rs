@@ -20,9 +20,9 @@ pub enum Scope {
     /// Whole nodes, else the weakest rail.
     Any,
     WholeNodes,
-/// The weakest rail.
-Rails,
-Rail(RailName),
+    /// The weakest rail.
+    Rails,
+    Rail(RailName),
 }
 
 #[derive(Clone, Debug)]
@@ -64,7 +64,7 @@ impl Question {
                 Scope::Any => true,
                 Scope::WholeNodes => kind.rail.is_none(),
                 Scope::Rails => kind.rail.is_some(),
-Scope::Rail(rail) => kind.rail.as_ref() == Some(rail),
+                Scope::Rail(rail) => kind.rail.as_ref() == Some(rail),
             }
     }
 
@@ -113,7 +113,8 @@ impl Series {
         }
         neighbours().find(|slice| gap(slice) < 0.03).or_else(|| {
             // Between two steps of a sweep, the worse of them.
-            let (below, above) = below.zip(above).filter(|(a, b)| gap(a) <= 1.0 && gap(b) <= 1.0)?;
+            let (below, above) =
+                below.zip(above).filter(|(a, b)| gap(a) <= 1.0 && gap(b) <= 1.0)?;
             Some(if below.latest.busbw <= above.latest.busbw { below } else { above })
         })
     }
@@ -148,14 +149,16 @@ fn part(kind: &RunKind, ends: [NodeIndex; 2]) -> (Option<&RailName>, Option<Node
 impl Pair {
     /// The weakest of its fresh figures; a stale one if some part has nothing newer.
     pub(super) fn figure(&self, question: &Question, mesh: Mesh) -> Option<Figure<'_>> {
-        let mut figures = self.figures(question, mesh).filter(|figure| question.is_known(figure.at()));
+        let mut figures =
+            self.figures(question, mesh).filter(|figure| question.is_known(figure.at()));
         let first = figures.next()?;
         let Some(second) = figures.next() else { return Some(first) };
         let figures: Vec<_> = [first, second].into_iter().chain(figures).collect();
 
         let is_stale = |figure: &Figure| figure.at() < question.fresh_since;
-        let same_part =
-            |a: &Figure, b: &Figure| part(&a.series.kind, a.series.ends) == part(&b.series.kind, b.series.ends);
+        let same_part = |a: &Figure, b: &Figure| {
+            part(&a.series.kind, a.series.ends) == part(&b.series.kind, b.series.ends)
+        };
         // A later run of the same test says more than one over the transport of the time before.
         let is_repeated_by = |old: &Figure, new: &Figure| {
             let (was, is) = (&old.series.kind, &new.series.kind);
@@ -169,10 +172,15 @@ impl Pair {
             })
         };
         let worst = |per_rail: bool| {
-            let alike = figures.iter().filter(|figure| figure.series.kind.rail.is_some() == per_rail);
+            let alike =
+                figures.iter().filter(|figure| figure.series.kind.rail.is_some() == per_rail);
             alike.filter(stands).min_by(|a, b| is_stale(b).cmp(&is_stale(a)).then(a.by_busbw(**b)))
         };
-        [worst(false), worst(true)].into_iter().flatten().min_by_key(|figure| is_stale(figure)).copied()
+        [worst(false), worst(true)]
+            .into_iter()
+            .flatten()
+            .min_by_key(|figure| is_stale(figure))
+            .copied()
     }
 
     /// One for each series that fits, of any age.
@@ -186,7 +194,9 @@ impl Pair {
             .filter(move |series| {
                 series.kind.mesh == mesh && question.is_about(&series.kind) && series.judges()
             })
-            .filter_map(|series| Some(Figure { series, slice: series.slice_for(question.size_bytes)? }))
+            .filter_map(|series| {
+                Some(Figure { series, slice: series.slice_for(question.size_bytes)? })
+            })
     }
 
     /// The latest failure that no success has followed.
@@ -202,7 +212,9 @@ impl Pair {
             })
         };
         self.mishaps.iter().rev().find(|mishap| {
-            mishap.outcome.is_failure() && judges(&mishap.kind) && question.is_known(mishap.at)
+            mishap.outcome.is_failure()
+                && judges(&mishap.kind)
+                && question.is_known(mishap.at)
                 && question.is_about(&mishap.kind)
                 && !is_mended(mishap)
         })

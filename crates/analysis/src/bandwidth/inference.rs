@@ -53,7 +53,9 @@ impl<'a> Inference<'a> {
         let matrix = survey.outlook.matrix;
         let mut links: Vec<_> = (survey.edges.iter())
             .filter_map(|edge| match edge.standing {
-                Standing::Fresh(figure) => Some(Link { ends: edge.ends, busbw: figure.busbw(), figure }),
+                Standing::Fresh(figure) => {
+                    Some(Link { ends: edge.ends, busbw: figure.busbw(), figure })
+                }
                 _ => None,
             })
             .collect();
@@ -63,11 +65,11 @@ impl<'a> Inference<'a> {
         let mut forest = Vec::new();
         let mut latest = vec![[None; 2]; matrix.nodes().len()];
         let mut best = vec![None; matrix.nodes().len()];
-let mut between: BTreeMap<_, [Vec<usize>; 2]> = BTreeMap::new();
+        let mut between: BTreeMap<_, [Vec<usize>; 2]> = BTreeMap::new();
         for (index, link) in links.iter().enumerate() {
             forest.extend(islands.join(link.ends.map(NodeIndex::get)).then_some(index));
             link.ends.iter().for_each(|end| _ = best[end.get()].get_or_insert(index));
-let sites = sorted(link.ends.map(|end| matrix.site_index(end)));
+            let sites = sorted(link.ends.map(|end| matrix.site_index(end)));
             let mesh = link.figure.series.kind.mesh;
             between.entry(sites).or_default()[mesh as usize].push(index);
             if sites[0] == sites[1] && mesh == Mesh::Direct {
@@ -90,7 +92,9 @@ let sites = sorted(link.ends.map(|end| matrix.site_index(end)));
         for (sites, [direct, relayed]) in between {
             let mut either = [&direct[..], &relayed[..]].concat();
             either.sort();
-            for (mesh, ranked) in [(Some(Mesh::Direct), direct), (Some(Mesh::HubRelay), relayed), (None, either)] {
+            for (mesh, ranked) in
+                [(Some(Mesh::Direct), direct), (Some(Mesh::HubRelay), relayed), (None, either)]
+            {
                 let median = ranked.get(ranked.len().saturating_sub(1) / 2);
                 typical.extend(median.map(|&median| ((sites, mesh), median)));
             }
@@ -129,7 +133,8 @@ let sites = sorted(link.ends.map(|end| matrix.site_index(end)));
         members.iter().for_each(|&member| groups[member.get()].push(member));
         for &index in &self.forest {
             let ends = self.links[index].ends.map(NodeIndex::get);
-            let [mut joined, others] = ends.map(|end| std::mem::take(&mut groups[islands.find(end)]));
+            let [mut joined, others] =
+                ends.map(|end| std::mem::take(&mut groups[islands.find(end)]));
             for &a in &joined {
                 others.iter().for_each(|&b| visit([a, b], index));
             }
@@ -140,8 +145,6 @@ let sites = sorted(link.ends.map(|end| matrix.site_index(end)));
         groups.retain(|group| !group.is_empty());
         groups
     }
-
-    
 
     /// The hosts of the best chain from one end to the other.
     pub(super) fn chain(&self, [from, to]: [NodeIndex; 2]) -> Vec<NodeIndex> {

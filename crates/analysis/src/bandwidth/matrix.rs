@@ -1,6 +1,6 @@
 //! Every pair's runs within the retention window.
 
-use std::collections::{BTreeMap,  HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -101,7 +101,8 @@ impl Matrix {
             return index;
         }
         if site != known {
-            let merged = if at >= known_at { site.clone().or(known) } else { known.clone().or(site) };
+            let merged =
+                if at >= known_at { site.clone().or(known) } else { known.clone().or(site) };
             self.nodes[index.get()].site = self.intern(merged);
         }
         self.nodes[index.get()].site_at = at.max(known_at);
@@ -121,7 +122,7 @@ impl Matrix {
         if let Some(index) = self.index(name) {
             let site = self.intern(Site::default());
             self.nodes[index.get()] = Node { name: name.clone(), site, site_at: Timestamp::MIN };
-            
+
             self.pairs.retain(|ends, _| !ends.contains(&index));
         }
     }
@@ -168,15 +169,13 @@ impl Matrix {
         self.pairs.iter().map(|(&ends, pair)| (ends, pair))
     }
 
-    
-
     pub fn has_kind(&self, kind: &RunKind) -> bool {
         self.kinds.contains(kind)
     }
 
     pub fn kinds(&self) -> impl ExactSizeIterator<Item = &RunKind> {
-self.kinds.iter().map(|kind| &**kind)
-}
+        self.kinds.iter().map(|kind| &**kind)
+    }
 
     pub fn readings(&self) -> usize {
         self.readings

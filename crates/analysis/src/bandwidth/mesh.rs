@@ -77,8 +77,6 @@ impl Meshes {
         labelled.max(a.zip(b).and_then(|(a, b)| seen(a, b).max(seen(b, a))))
     }
 
-    
-
     /// The pairs that an overlay joins directly, each once, the lesser name first.
     pub fn direct_pairs(&self) -> impl Iterator<Item = (&NodeName, &NodeName)> {
         let overlays = || {

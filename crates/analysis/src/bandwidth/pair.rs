@@ -109,9 +109,9 @@ impl Series {
     }
 
     /// Whether its figures count for floors, findings and the gate.
-pub fn judges(&self) -> bool {
+    pub fn judges(&self) -> bool {
         judges(&self.kind)
-}
+    }
 }
 
 pub(super) fn judges(kind: &RunKind) -> bool {

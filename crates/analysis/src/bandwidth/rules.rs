@@ -89,8 +89,9 @@ impl FloorOverride {
             && self.gpu_model.as_ref().is_none_or(|model| {
                 [a, b].iter().all(|site| site.gpu_model.as_ref() == Some(model))
             })
-            && self.regions.as_ref().is_none_or(|[x, y]| {
-                regions == [Some(x), Some(y)] || regions == [Some(y), Some(x)]
-            })
+            && self
+                .regions
+                .as_ref()
+                .is_none_or(|[x, y]| regions == [Some(x), Some(y)] || regions == [Some(y), Some(x)])
     }
 }

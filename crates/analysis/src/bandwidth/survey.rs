@@ -48,16 +48,23 @@ impl<'a> Survey<'a> {
     }
 
     /// `pairs` must be in the matrix's order, and hold all that the question is about.
-    pub(super) fn of_pairs(outlook: Outlook<'a>, question: Question, pairs: impl Iterator<Item = ([NodeIndex; 2], &'a Pair)>) -> Self {
+    pub(super) fn of_pairs(
+        outlook: Outlook<'a>,
+        question: Question,
+        pairs: impl Iterator<Item = ([NodeIndex; 2], &'a Pair)>,
+    ) -> Self {
         let matrix = outlook.matrix;
-        let in_service: Vec<_> =
-            matrix.nodes().map(|node| !outlook.out_of_service.contains(matrix.name(node))).collect();
+        let in_service: Vec<_> = matrix
+            .nodes()
+            .map(|node| !outlook.out_of_service.contains(matrix.name(node)))
+            .collect();
         let edge = |(ends, pair): ([NodeIndex; 2], &'a Pair)| {
             let seen = outlook.meshes.between(matrix.name(ends[0]), matrix.name(ends[1]));
             let mesh = seen.unwrap_or_else(|| pair.latest_mesh(question.side_by_side));
             Some(Edge { ends, standing: standing(pair, &question, mesh)?, pair })
         };
-        let edges: Vec<_> = pairs.filter(|(ends, _)| ends.iter().all(|end| in_service[end.get()]))
+        let edges: Vec<_> = pairs
+            .filter(|(ends, _)| ends.iter().all(|end| in_service[end.get()]))
             .filter_map(edge)
             .collect();
         let calibrations = calibrate(&outlook, edges.iter().filter_map(Edge::figure));

@@ -47,7 +47,8 @@ impl Tally {
 
     /// From the start of the hour that `since` is in.
     pub(super) fn recent(&self, family: Family, outcome: Outcome, since: Timestamp) -> u64 {
-        let hours = self.by_hour.range((since.as_second() / HOUR, Family::Nccl, Outcome::Success)..);
+        let hours =
+            self.by_hour.range((since.as_second() / HOUR, Family::Nccl, Outcome::Success)..);
         hours.filter(|(key, _)| (key.1, key.2) == (family, outcome)).map(|(_, runs)| runs).sum()
     }
 

@@ -5,7 +5,10 @@ use reqwest::Method;
 
 use super::{Client, ClientError};
 use crate::{FloorList, FloorQuery, History, HistoryQuery, MatrixQuery, MatrixView, Replacement};
-use crate::{GateRequest, Order, PassQuery, PassRequest, PassStatus, PlaceRequest, Receipt, Sample, WorkRequest};
+use crate::{
+    GateRequest, Order, PassQuery, PassRequest, PassStatus, PlaceRequest, Receipt, Sample,
+    WorkRequest,
+};
 
 impl Client {
     pub async fn work(&self, request: &WorkRequest) -> Result<Order, ClientError> {
@@ -37,7 +40,8 @@ impl Client {
     }
 
     pub async fn pass(&self, id: PassId, query: &PassQuery) -> Result<PassStatus, ClientError> {
-        self.send(self.request(Method::GET, &["bench", "passes", &id.to_string()]).query(query)).await
+        self.send(self.request(Method::GET, &["bench", "passes", &id.to_string()]).query(query))
+            .await
     }
 
     pub async fn cancel_pass(&self, id: PassId) -> Result<PassStatus, ClientError> {

@@ -23,8 +23,6 @@ use crate::{
     Whois,
 };
 
-
-
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
 
@@ -144,8 +142,6 @@ impl Client {
     pub async fn sync(&self, request: &SyncRequest) -> Result<SyncResponse, ClientError> {
         self.send(self.request(Method::POST, &["sync"]).json(request)).await
     }
-
-    
 
     pub async fn probe_access(&self, host: &str) -> Result<ProbeAccess, ClientError> {
         self.send(self.request(Method::GET, &["probe-access", host])).await

@@ -52,7 +52,10 @@ fn collectives(word: &str) -> Result<&'static [Collective], String> {
     match named {
         Some(collective) => Ok(std::slice::from_ref(collective)),
         None if word == "all" => Ok(&Collective::RUNNABLE),
-        None => Err(format!("choose from {}, all, rdma_write and tcp_stream", Collective::RUNNABLE.map(Collective::as_str).join(", "))),
+        None => Err(format!(
+            "choose from {}, all, rdma_write and tcp_stream",
+            Collective::RUNNABLE.map(Collective::as_str).join(", ")
+        )),
     }
 }
 
@@ -73,21 +76,38 @@ pub(crate) async fn bench(global: &Global, args: BenchArgs) -> anyhow::Result<Ve
     };
     let status = pass::run(&client(global, Role::Admin)?, &request).await?;
     show(global.json, &status, |status| {
-        if args.dry_run { print_plan(status) } else { print_runs(status, args.bisection) }
+        if args.dry_run {
+            print_plan(status)
+        } else {
+            print_runs(status, args.bisection)
+        }
         pass::shortcomings(status).iter().for_each(|line| say!("{line}"));
     })?;
-    let was_cut_short = status.state == PassState::Cancelled || status.runs.is_empty() && !args.dry_run;
-    anyhow::ensure!(!was_cut_short, "the pass {}", if status.runs.is_empty() { "measured nothing" } else { "was called off" });
+    let was_cut_short =
+        status.state == PassState::Cancelled || status.runs.is_empty() && !args.dry_run;
+    anyhow::ensure!(
+        !was_cut_short,
+        "the pass {}",
+        if status.runs.is_empty() { "measured nothing" } else { "was called off" }
+    );
     Ok(Verdict::problem_if(status.runs.iter().any(|run| run.outcome.is_failure())))
 }
 
 fn print_plan(status: &PassStatus) {
     status.pairs.iter().for_each(|[a, b]| say!("{a} ↔ {b}"));
-    say!("The first round has {}, and could cost at most {}.", count(status.pairs.len(), "pair"), cost(status));
+    say!(
+        "The first round has {}, and could cost at most {}.",
+        count(status.pairs.len(), "pair"),
+        cost(status)
+    );
 }
 
 fn cost(status: &PassStatus) -> String {
-    format!("{:.1} GPU minutes and {:.1} GB between providers", status.gpu_minutes, status.between_providers_bytes as f64 / 1e9)
+    format!(
+        "{:.1} GPU minutes and {:.1} GB between providers",
+        status.gpu_minutes,
+        status.between_providers_bytes as f64 / 1e9
+    )
 }
 
 fn print_runs(status: &PassStatus, is_bisection: bool) {
@@ -105,7 +125,12 @@ fn print_runs(status: &PassStatus, is_bisection: bool) {
         (ended > 0).then(|| format!(", {ended} {outcome}"))
     };
     let outcomes: String = Outcome::ALL.iter().filter_map(ended).collect();
-    say!("{} in {}{outcomes}. They cost {}.", count(runs.len(), "run"), count(status.rounds, "round"), cost(status));
+    say!(
+        "{} in {}{outcomes}. They cost {}.",
+        count(runs.len(), "run"),
+        count(status.rounds, "round"),
+        cost(status)
+    );
     if runs.iter().any(|run| !run.kind.collective.is_nccl()) {
         say!("RDMA Write and TCP figures are one-way rates, and say nothing of NCCL.");
     }
@@ -115,10 +140,20 @@ fn print_sweep(run: &Run) {
     let [_, mesh, ranks, rail, transport] = kind_cells(&run.kind);
     let ranks = run.kind.ranks.map(|_| format!(", {ranks} ranks")).unwrap_or_default();
     let rail = run.kind.rail.as_ref().map(|_| format!(", rail {rail}")).unwrap_or_default();
-    say!("{}, {}: {} over {transport} ({mesh}{ranks}{rail})", run.src_node, run.dst_node, run.kind.collective);
+    say!(
+        "{}, {}: {} over {transport} ({mesh}{ranks}{rail})",
+        run.src_node,
+        run.dst_node,
+        run.kind.collective
+    );
     let mut table = Table::new(&[">SIZE", ">TIME", ">ALGBW", ">BUSBW"]);
     for point in &run.points {
-        table.row(&[&ByteSize(point.size_bytes), &point.latency_us, &or_dash(point.algbw_gb_per_s), &point.busbw_gb_per_s]);
+        table.row(&[
+            &ByteSize(point.size_bytes),
+            &point.latency_us,
+            &or_dash(point.algbw_gb_per_s),
+            &point.busbw_gb_per_s,
+        ]);
     }
     if !run.points.is_empty() {
         say!("{table}");
@@ -135,12 +170,17 @@ fn print_bisection(runs: &[Run]) {
     for run in runs {
         let Some(point) = run.points.last() else { continue };
         let is_way_back = run.src_node > run.dst_node;
-        let (sum, pairs) = steps.entry((run.kind.collective, &run.kind.rail, is_way_back)).or_default();
+        let (sum, pairs) =
+            steps.entry((run.kind.collective, &run.kind.rail, is_way_back)).or_default();
         (*sum, *pairs) = (*sum + point.busbw_gb_per_s.0, *pairs + 1);
     }
     for ((collective, rail, is_way_back), (sum, pairs)) in steps {
         let rail = rail.as_ref().map(|rail| format!(" on rail {rail}")).unwrap_or_default();
         let way = if is_way_back { ", the other way" } else { "" };
-        say!("Across the bisection{rail}{way}: {} of {collective} over {}.", Bandwidth(sum), count(pairs, "pair"));
+        say!(
+            "Across the bisection{rail}{way}: {} of {collective} over {}.",
+            Bandwidth(sum),
+            count(pairs, "pair")
+        );
     }
 }

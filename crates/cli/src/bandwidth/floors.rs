@@ -17,8 +17,15 @@ pub(crate) struct FloorsArgs {
     size: Option<ByteSize>,
 }
 
-pub(crate) async fn floors(global: &Global, FloorsArgs { collective, size }: FloorsArgs) -> anyhow::Result<Verdict> {
-    show(global.json, &client(global, Role::Reader)?.floors(&FloorQuery { collective, size }).await?, print)?;
+pub(crate) async fn floors(
+    global: &Global,
+    FloorsArgs { collective, size }: FloorsArgs,
+) -> anyhow::Result<Verdict> {
+    show(
+        global.json,
+        &client(global, Role::Reader)?.floors(&FloorQuery { collective, size }).await?,
+        print,
+    )?;
     Ok(Verdict::Fine)
 }
 
@@ -26,7 +33,10 @@ fn print(list: &FloorList) {
     if list.classes.is_empty() {
         return say!("No class has a recent figure. Measure some with `railsight bench`.");
     }
-    let mut table = Table::new(&["TEST", ">SIZE", "BETWEEN", "AND", "MESH", ">RANKS", "OVER", ">PAIRS", ">MEDIAN", ">FLOOR", "SOURCE"]);
+    let mut table = Table::new(&[
+        "TEST", ">SIZE", "BETWEEN", "AND", "MESH", ">RANKS", "OVER", ">PAIRS", ">MEDIAN", ">FLOOR",
+        "SOURCE",
+    ]);
     for class in &list.classes {
         let source = match class.floor_gb_per_s {
             None => "too few pairs",

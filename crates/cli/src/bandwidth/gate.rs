@@ -26,13 +26,22 @@ pub(crate) struct GateArgs {
 
 pub(crate) async fn gate(global: &Global, args: GateArgs) -> anyhow::Result<Verdict> {
     let client = client(global, if args.measure { Role::Admin } else { Role::Reader })?;
-    let request = GateRequest { nodes: args.nodes, require: args.requirement.into(), warn: args.warn };
+    let request =
+        GateRequest { nodes: args.nodes, require: args.requirement.into(), warn: args.warn };
     let mut report = client.gate(&request).await?;
     if args.measure && report.reasons.iter().any(|reason| reason.kind.wants_measuring()) {
-        let preflight = PassRequest { nodes: request.nodes.clone(), preflight: Some(request.require.clone()), ..PassRequest::default() };
+        let preflight = PassRequest {
+            nodes: request.nodes.clone(),
+            preflight: Some(request.require.clone()),
+            ..PassRequest::default()
+        };
         let notes = match pass::run(&client, &preflight).await {
             Ok(status) => {
-                let summary = format!("made {} in {}", count(status.runs.len(), "run"), count(status.rounds, "round"));
+                let summary = format!(
+                    "made {} in {}",
+                    count(status.runs.len(), "run"),
+                    count(status.rounds, "round")
+                );
                 [summary].into_iter().chain(pass::shortcomings(&status)).collect()
             }
             // The hosts cannot be measured, which the verdict must say rather than hide.
@@ -65,7 +74,10 @@ pub(super) fn print(report: &GateReport) {
         pairs.inferred,
         pairs.unknown
     );
-    report.weakest.iter().for_each(|weakest| say!("Weakest pair: {}", printable(&describe(weakest))));
+    report
+        .weakest
+        .iter()
+        .for_each(|weakest| say!("Weakest pair: {}", printable(&describe(weakest))));
     report.reasons.iter().for_each(|reason| say!("- {}", printable(&reason.text)));
     if report.reasons_omitted > 0 {
         say!("- and {}", count(report.reasons_omitted, "more reason"));
@@ -81,5 +93,8 @@ fn describe(pair: &WeakestPair) -> String {
         None => format!("measured {} ago", Period::roughly(pair.age_seconds)),
     };
     let (size, busbw) = (ByteSize(pair.size_bytes), pair.busbw_gb_per_s);
-    format!("{} ↔ {}, {busbw} at {size} ({}{rail}{floor}), {source}", pair.src_node, pair.dst_node, pair.mesh)
+    format!(
+        "{} ↔ {}, {busbw} at {size} ({}{rail}{floor}), {source}",
+        pair.src_node, pair.dst_node, pair.mesh
+    )
 }

@@ -43,12 +43,17 @@ pub(crate) async fn matrix(global: &Global, args: MatrixArgs) -> anyhow::Result<
         let Ok([src_node, dst_node]) = <[_; 2]>::try_from(nodes.unwrap_or_default()) else {
             bail!("--history is of one pair: name two hosts");
         };
-        let history = client.history(&HistoryQuery { src_node, dst_node, collective, since, limit }).await?;
+        let history =
+            client.history(&HistoryQuery { src_node, dst_node, collective, since, limit }).await?;
         show(global.json, &history, |History { runs }| {
             if runs.is_empty() { say!("No runs.") } else { say!("{}", run_table(runs, size)) }
         })?;
     } else {
-        show(global.json, &client.matrix(&MatrixQuery { nodes, collective, size, limit }).await?, print)?;
+        show(
+            global.json,
+            &client.matrix(&MatrixQuery { nodes, collective, size, limit }).await?,
+            print,
+        )?;
     }
     Ok(Verdict::Fine)
 }
@@ -56,15 +61,36 @@ pub(crate) async fn matrix(global: &Global, args: MatrixArgs) -> anyhow::Result<
 /// The cells under TEST, MESH, RANKS, RAIL and TRANSPORT.
 pub(super) fn kind_cells(kind: &RunKind) -> [String; 5] {
     let RunKind { collective, mesh, ranks, rail, transport, .. } = kind;
-    [collective.to_string(), mesh.to_string(), or_dash(*ranks), or_dash(rail.as_ref()), or_dash(transport.as_ref())]
+    [
+        collective.to_string(),
+        mesh.to_string(),
+        or_dash(*ranks),
+        or_dash(rail.as_ref()),
+        or_dash(transport.as_ref()),
+    ]
 }
 
 fn print(view: &MatrixView) {
     if view.total == 0 {
-        return say!("No figures. Measure some with `railsight bench`, or bring nccl-tests' with `railsight import`.");
+        return say!(
+            "No figures. Measure some with `railsight bench`, or bring nccl-tests' with `railsight import`."
+        );
     }
-    let mut table =
-        Table::new(&["FROM", "TO", "TEST", "MESH", ">RANKS", "RAIL", "TRANSPORT", "TOOL", ">SIZE", ">BUSBW", ">FLOOR", ">AGE", "STATE"]);
+    let mut table = Table::new(&[
+        "FROM",
+        "TO",
+        "TEST",
+        "MESH",
+        ">RANKS",
+        "RAIL",
+        "TRANSPORT",
+        "TOOL",
+        ">SIZE",
+        ">BUSBW",
+        ">FLOOR",
+        ">AGE",
+        "STATE",
+    ]);
     for cell in &view.cells {
         let [test, mesh, ranks, rail, transport] = kind_cells(&cell.kind);
         let is_slow = cell.floor_gb_per_s.is_some_and(|floor| cell.busbw_gb_per_s < floor);
@@ -94,11 +120,27 @@ fn print(view: &MatrixView) {
 pub(super) fn run_table(runs: &[Run], size: Option<ByteSize>) -> Table {
     let wanted = size.map_or(USUAL_SIZE, |size| size.0).max(1) as f64;
     let gap = |point: &&Point| (point.size_bytes as f64 / wanted).ln().abs();
-    let mut table = Table::new(&["TIME", "FROM", "TO", "TEST", "MESH", ">RANKS", "RAIL", "TRANSPORT", ">SIZE", ">BUSBW", "OUTCOME"]);
+    let mut table = Table::new(&[
+        "TIME",
+        "FROM",
+        "TO",
+        "TEST",
+        "MESH",
+        ">RANKS",
+        "RAIL",
+        "TRANSPORT",
+        ">SIZE",
+        ">BUSBW",
+        "OUTCOME",
+    ]);
     for run in runs {
         let [test, mesh, ranks, rail, transport] = kind_cells(&run.kind);
         let point = run.points.iter().min_by(|a, b| gap(a).total_cmp(&gap(b)));
-        let detail = run.detail.as_ref().filter(|_| run.outcome != Outcome::Success).map(|detail| format!(": {detail}"));
+        let detail = run
+            .detail
+            .as_ref()
+            .filter(|_| run.outcome != Outcome::Success)
+            .map(|detail| format!(": {detail}"));
         table.row(&[
             &local_time(run.at),
             &run.src_node,

@@ -6,6 +6,7 @@ mod gate;
 mod matrix;
 mod pass;
 mod place;
+mod settings;
 
 pub(crate) use bench::{BenchArgs, bench};
 use clap::Args;
@@ -14,6 +15,7 @@ pub(crate) use gate::{GateArgs, gate};
 pub(crate) use matrix::{MatrixArgs, matrix};
 pub(crate) use place::{PlaceArgs, place};
 use railsight_model::{Bandwidth, ByteSize, Collective, Period, RailName, Requirement};
+pub(crate) use settings::policy;
 
 /// What the gate and placement hold every pair to.
 #[derive(Args)]
@@ -43,7 +45,11 @@ struct RequirementArgs {
 
 /// JSON has no NaN: it would arrive as no ratio at all.
 fn ratio(text: &str) -> Result<f64, &'static str> {
-    text.trim_end_matches('x').parse().ok().filter(|ratio: &f64| ratio.is_finite()).ok_or("give a number, such as 4")
+    text.trim_end_matches('x')
+        .parse()
+        .ok()
+        .filter(|ratio: &f64| ratio.is_finite())
+        .ok_or("give a number, such as 4")
 }
 
 impl From<RequirementArgs> for Requirement {

@@ -37,8 +37,19 @@ pub(super) async fn run(client: &Client, request: &PassRequest) -> anyhow::Resul
 /// Why the pass did not measure all that it was asked to.
 pub(super) fn shortcomings(status: &PassStatus) -> Vec<String> {
     const SHOWN: usize = 20;
-    let left_out = status.left_out.iter().take(SHOWN).map(|host| format!("{} is left out: {}", host.node, host.reason));
-    let more = (status.left_out.len() > SHOWN).then(|| format!("{} more are left out", status.left_out.len() - SHOWN));
-    let cancelled = (status.state == PassState::Cancelled).then(|| "the pass was called off".into());
-    left_out.chain(more).chain(status.notes.clone()).chain(cancelled).map(|line| text::printable(&line).into()).collect()
+    let left_out = status
+        .left_out
+        .iter()
+        .take(SHOWN)
+        .map(|host| format!("{} is left out: {}", host.node, host.reason));
+    let more = (status.left_out.len() > SHOWN)
+        .then(|| format!("{} more are left out", status.left_out.len() - SHOWN));
+    let cancelled =
+        (status.state == PassState::Cancelled).then(|| "the pass was called off".into());
+    left_out
+        .chain(more)
+        .chain(status.notes.clone())
+        .chain(cancelled)
+        .map(|line| text::printable(&line).into())
+        .collect()
 }

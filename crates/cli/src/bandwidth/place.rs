@@ -1,7 +1,7 @@
 use clap::Args;
 use railsight_api::PlaceRequest;
-use railsight_model::text::{count, printable};
 use railsight_model::Placement;
+use railsight_model::text::{count, printable};
 use railsight_server::Role;
 
 use super::{RequirementArgs, gate};
@@ -27,7 +27,8 @@ pub(crate) struct PlaceArgs {
 }
 
 pub(crate) async fn place(global: &Global, args: PlaceArgs) -> anyhow::Result<Verdict> {
-    let request = PlaceRequest { count: args.count, among: args.among, require: args.requirement.into() };
+    let request =
+        PlaceRequest { count: args.count, among: args.among, require: args.requirement.into() };
     let placement = client(global, Role::Reader)?.place(&request).await?;
     show(global.json, &placement, |placement| match &placement.shortfall {
         _ if !args.nodelist => print(placement),
@@ -44,7 +45,11 @@ fn print(placement: &Placement) {
         say!("The set spans {}.", count(placement.leaf_groups, "leaf group"));
     }
     let mut table = Table::new(&["LEFT OUT", "WHY"]);
-    placement.excluded.iter().take(EXCLUSIONS_SHOWN).for_each(|host| table.row(&[&host.node, &host.reason]));
+    placement
+        .excluded
+        .iter()
+        .take(EXCLUSIONS_SHOWN)
+        .for_each(|host| table.row(&[&host.node, &host.reason]));
     match placement.excluded.len() {
         0 => {}
         ..=EXCLUSIONS_SHOWN => say!("\n{table}"),

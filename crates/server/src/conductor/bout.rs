@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use railsight_api::{Order, PREPARATION_TIME, Progress, Stage};
-use railsight_model::{Curve, Job, JobResult, Mesh, NodeName, Outcome, Period, Run, RunKind, Site, Test};
+use railsight_model::{
+    Curve, Job, JobResult, Mesh, NodeName, Outcome, Period, Run, RunKind, Site, Test,
+};
 
 use super::budget::{Charge, Tariff};
 
@@ -64,7 +66,8 @@ impl Attempt {
             Stage::Ready { communicator } => {
                 self.is_ready[end] = true;
                 if end == 0 {
-                    self.communicator = communicator.filter(|id| id.len() <= MAX_COMMUNICATOR_BYTES);
+                    self.communicator =
+                        communicator.filter(|id| id.len() <= MAX_COMMUNICATOR_BYTES);
                 }
             }
             Stage::Done(result) => _ = self.results[end].get_or_insert((result, now)),
@@ -86,28 +89,40 @@ impl Attempt {
     /// None while it goes on.
     pub(super) fn ending(&self, now: Timestamp) -> Option<Ending> {
         let told = |wanted: fn(Outcome) -> bool| {
-            (0..2).find_map(|end| self.results[end].as_ref().filter(|(result, _)| wanted(result.outcome)).map(|told| (end, told)))
+            (0..2).find_map(|end| {
+                self.results[end]
+                    .as_ref()
+                    .filter(|(result, _)| wanted(result.outcome))
+                    .map(|told| (end, told))
+            })
         };
         let named = |end: usize, result: &JobResult| {
-            format!("{}: {}", self.node(end), result.detail.as_deref().unwrap_or(result.outcome.as_str()))
+            format!(
+                "{}: {}",
+                self.node(end),
+                result.detail.as_deref().unwrap_or(result.outcome.as_str())
+            )
         };
         // Figures from beside somebody's job are no figures of the fabric.
         if let Some((end, (result, _))) = told(|outcome| outcome == Outcome::Skipped) {
             return Some(Ending::dropping(self.node(end), Outcome::Skipped, named(end, result)));
         }
 
-        let [lead, follower] = self.results.each_ref().map(|told| told.as_ref().map(|(result, _)| result));
+        let [lead, follower] =
+            self.results.each_ref().map(|told| told.as_ref().map(|(result, _)| result));
         let all_told = lead.is_some() && (follower.is_some() || !self.job.both_ends_run());
         let with_rows = |outcome, detail| {
             let result = JobResult { outcome, detail, ..lead.cloned().unwrap_or_default() };
             Some(Ending { result, drops: None })
         };
         // When one end gives up at the deadline, the other sees its peer vanish.
-        if let Some((end, (result, at))) = told(|outcome| outcome == Outcome::Timeout).or(told(Outcome::is_failure)) {
+        if let Some((end, (result, at))) =
+            told(|outcome| outcome == Outcome::Timeout).or(told(Outcome::is_failure))
+        {
             if !all_told && self.running_since.is_some() && now < *at + GRACE {
                 return None;
             }
-            
+
             return with_rows(result.outcome, Some(named(end, result)));
         }
         match self.running_since {
@@ -117,7 +132,11 @@ impl Attempt {
             }
             None if self.handed_out_at + PREPARATION_TIME + SLACK < now => {
                 let late = self.node(self.is_ready.iter().position(|is_ready| !is_ready)?);
-                Some(Ending::dropping(late, Outcome::Error, format!("{late} was not ready within {}", Period(PREPARATION_TIME))))
+                Some(Ending::dropping(
+                    late,
+                    Outcome::Error,
+                    format!("{late} was not ready within {}", Period(PREPARATION_TIME)),
+                ))
             }
             _ => None,
         }
@@ -134,7 +153,9 @@ impl Ending {
 pub(super) fn runs_of(job: &Job, result: JobResult, now: Timestamp) -> Vec<Run> {
     let JobResult { mut outcome, mut detail, ranks, transport, tool, mut curves } = result;
     let (asked, usual_ranks) = match &job.test {
-        Test::Nccl { collectives, ranks_per_node, .. } => (collectives.clone(), Some(2 * ranks_per_node)),
+        Test::Nccl { collectives, ranks_per_node, .. } => {
+            (collectives.clone(), Some(2 * ranks_per_node))
+        }
         Test::Stream(stream) => (vec![stream.collective()], None),
     };
     curves.retain(|curve| asked.contains(&curve.collective));
@@ -164,5 +185,10 @@ pub(super) fn runs_of(job: &Job, result: JobResult, now: Timestamp) -> Vec<Run> 
         detail: detail.clone().filter(|_| index == last),
         points,
     };
-    curves.into_iter().enumerate().map(run).filter(|run| run.outcome != Outcome::Success || !run.points.is_empty()).collect()
+    curves
+        .into_iter()
+        .enumerate()
+        .map(run)
+        .filter(|run| run.outcome != Outcome::Success || !run.points.is_empty())
+        .collect()
 }

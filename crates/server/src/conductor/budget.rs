@@ -51,7 +51,8 @@ impl Purse {
 
     pub(super) fn settle(&mut self, charge: Charge, actual: Cost) {
         if let Some(spent) = self.spending.by_hour.get_mut(&charge.hour) {
-            spent.gpu_seconds = (spent.gpu_seconds - charge.cost.gpu_seconds).max(0.0) + actual.gpu_seconds;
+            spent.gpu_seconds =
+                (spent.gpu_seconds - charge.cost.gpu_seconds).max(0.0) + actual.gpu_seconds;
             spent.bytes = spent.bytes.saturating_sub(charge.cost.bytes) + actual.bytes;
             self.is_unsaved = true;
         }
@@ -91,9 +92,12 @@ impl Tariff {
 /// The payload that can cross between the two hosts, both ways together.
 fn most_bytes(job: &Job) -> u64 {
     match &job.test {
-        Test::Stream(stream) => job.sizes_bytes.iter().map(|&size| stream.max_bytes_per_size + size).sum(),
+        Test::Stream(stream) => {
+            job.sizes_bytes.iter().map(|&size| stream.max_bytes_per_size + size).sum()
+        }
         Test::Nccl { collectives, ranks_per_node, .. } => {
-            let operations = |size| u64::from(Job::timed_operations(size) + Job::UNTIMED_OPERATIONS);
+            let operations =
+                |size| u64::from(Job::timed_operations(size) + Job::UNTIMED_OPERATIONS);
             let sweep: u64 = job.sizes_bytes.iter().map(|&size| size * operations(size)).sum();
             let crossings = |&collective: &Collective| match collective {
                 // Every rank sends half of its buffer to the other host.

@@ -31,7 +31,10 @@ fn has_rdma(host: &Host) -> bool {
 }
 
 fn method(host: &Host, recipe: &Recipe) -> Result<Method, String> {
-    let abilities = host.inventory.bench.as_ref().ok_or("its agent runs no bandwidth tests: it is too old, or runner.enabled is false")?;
+    let abilities =
+        host.inventory.bench.as_ref().ok_or(
+            "its agent runs no bandwidth tests: it is too old, or runner.enabled is false",
+        )?;
     if recipe.scheduled && !abilities.reserves {
         return Err("its agent has no runner.reserve hook, and scheduled load needs one".into());
     }
@@ -54,7 +57,12 @@ fn method(host: &Host, recipe: &Recipe) -> Result<Method, String> {
 }
 
 /// Every cohort has at least two hosts.
-pub(super) fn form(fleet: &Fleet, nodes: &[NodeName], recipe: &Recipe, now: Timestamp) -> (Vec<Cohort>, Vec<LeftOut>) {
+pub(super) fn form(
+    fleet: &Fleet,
+    nodes: &[NodeName],
+    recipe: &Recipe,
+    now: Timestamp,
+) -> (Vec<Cohort>, Vec<LeftOut>) {
     let mut left_out = Vec::new();
     let mut members: BTreeMap<Method, Vec<&Host>> = BTreeMap::new();
     for node in nodes {
@@ -64,26 +72,43 @@ pub(super) fn form(fleet: &Fleet, nodes: &[NodeName], recipe: &Recipe, now: Time
         }
     }
     // Hosts that are all unlike still have a stream in common.
-    if recipe.asked.is_empty() && members.len() > 1 && members.values().all(|hosts| hosts.len() == 1) {
+    if recipe.asked.is_empty()
+        && members.len() > 1
+        && members.values().all(|hosts| hosts.len() == 1)
+    {
         let hosts: Vec<_> = members.into_values().flatten().collect();
-        let method = if hosts.iter().all(|host| has_rdma(host)) { Method::Rdma } else { Method::Tcp };
+        let method =
+            if hosts.iter().all(|host| has_rdma(host)) { Method::Rdma } else { Method::Tcp };
         members = BTreeMap::from([(method, hosts)]);
     }
 
     let mut cohorts = Vec::new();
     for (method, mut hosts) in members {
         if let [alone] = hosts[..] {
-            left_out.push(LeftOut { node: alone.name.clone(), reason: "no other host is there to run the same test".into() });
+            left_out.push(LeftOut {
+                node: alone.name.clone(),
+                reason: "no other host is there to run the same test".into(),
+            });
             continue;
         }
-        hosts.sort_by_cached_key(|host| (Site::of(&host.inventory), fleet.layout().group_of.get(&host.name), &host.name));
-        cohorts.push(Cohort { method, hosts: hosts.into_iter().map(|host| host.name.clone()).collect() });
+        hosts.sort_by_cached_key(|host| {
+            (Site::of(&host.inventory), fleet.layout().group_of.get(&host.name), &host.name)
+        });
+        cohorts.push(Cohort {
+            method,
+            hosts: hosts.into_iter().map(|host| host.name.clone()).collect(),
+        });
     }
     (cohorts, left_out)
 }
 
 /// `node` and the hosts to measure it with: those that it has figures with, then those of its site.
-pub(super) fn with_peers(fleet: &Fleet, node: &NodeName, recipe: &Recipe, now: Timestamp) -> Vec<NodeName> {
+pub(super) fn with_peers(
+    fleet: &Fleet,
+    node: &NodeName,
+    recipe: &Recipe,
+    now: Timestamp,
+) -> Vec<NodeName> {
     let able = |node| {
         let host = fleet.available_host(node, now).ok()?;
         Some((method(host, recipe).ok()?, Site::of(&host.inventory)))
@@ -91,7 +116,9 @@ pub(super) fn with_peers(fleet: &Fleet, node: &NodeName, recipe: &Recipe, now: T
     let Some((own_method, own_site)) = able(node) else { return vec![node.clone()] };
     let matrix = fleet.outlook(now).matrix;
     let own = matrix.index(node);
-    let partners = matrix.pairs().filter_map(|([a, b], _)| if Some(a) == own { Some(b) } else { (Some(b) == own).then_some(a) });
+    let partners = matrix.pairs().filter_map(|([a, b], _)| {
+        if Some(a) == own { Some(b) } else { (Some(b) == own).then_some(a) }
+    });
     let known: BTreeSet<_> = partners.map(|partner| matrix.name(partner)).collect();
 
     let rank = |peer| {

@@ -60,21 +60,33 @@ pub(crate) struct Conductor {
 impl Conductor {
     /// `seed` keeps the ids of one run of the server from meaning anything in the next.
     pub(crate) fn new(fleet: &Fleet, seed: u64, now: Timestamp) -> Self {
-        let purse = Purse { spending: fleet.stored_spending().clone(), limit: Cost::default(), is_unsaved: false };
+        let purse = Purse {
+            spending: fleet.stored_spending().clone(),
+            limit: Cost::default(),
+            is_unsaved: false,
+        };
         let desk = Desk { purse, woken: Vec::new(), last_id: seed };
         Self { passes: Vec::new(), desk, started_at: now, events: Vec::new(), last_complaint: None }
     }
 
-    pub(crate) fn request(&mut self, fleet: &Fleet, request: &PassRequest, now: Timestamp) -> Result<PassStatus, Refusal> {
+    pub(crate) fn request(
+        &mut self,
+        fleet: &Fleet,
+        request: &PassRequest,
+        now: Timestamp,
+    ) -> Result<PassStatus, Refusal> {
         let recipe = Recipe::new(request)?;
         let mut nodes = expand("nodes", &request.nodes)?;
         if request.nodes.is_empty() {
             nodes.extend(fleet.hosts_in_service().cloned());
         }
         if request.pairing == Pairing::AllPairs && nodes.len() > MAX_HOSTS_FOR_ALL_PAIRS {
-            return Err(Refusal::Invalid(format!("pairing: all_pairs takes at most {MAX_HOSTS_FOR_ALL_PAIRS} hosts")));
+            return Err(Refusal::Invalid(format!(
+                "pairing: all_pairs takes at most {MAX_HOSTS_FOR_ALL_PAIRS} hosts"
+            )));
         }
-        if self.passes.iter().filter(|pass| !pass.status.state.is_over()).count() >= MAX_OPEN_PASSES {
+        if self.passes.iter().filter(|pass| !pass.status.state.is_over()).count() >= MAX_OPEN_PASSES
+        {
             return Err(Refusal::Busy);
         }
         let pass = Pass::new(PassId(self.desk.next_id()), fleet, &nodes, recipe, now);
@@ -90,7 +102,11 @@ impl Conductor {
     }
 
     pub(crate) fn cancel(&mut self, id: PassId, now: Timestamp) -> Result<(), Refusal> {
-        let pass = self.passes.iter_mut().find(|pass| pass.status.id == id).ok_or_else(|| no_such_pass(id))?;
+        let pass = self
+            .passes
+            .iter_mut()
+            .find(|pass| pass.status.id == id)
+            .ok_or_else(|| no_such_pass(id))?;
         if !pass.status.state.is_over() {
             pass.end(PassState::Cancelled, &mut self.desk, now);
             self.events.push(summary(&pass.status, now));
@@ -100,7 +116,8 @@ impl Conductor {
 
     /// Without its first `skip` runs.
     pub(crate) fn status(&self, id: PassId, skip: usize) -> Result<PassStatus, Refusal> {
-        let pass = self.passes.iter().find(|pass| pass.status.id == id).ok_or_else(|| no_such_pass(id))?;
+        let pass =
+            self.passes.iter().find(|pass| pass.status.id == id).ok_or_else(|| no_such_pass(id))?;
         Ok(without_runs(&pass.status, skip))
     }
 
@@ -117,14 +134,24 @@ impl Conductor {
     }
 
     /// Returns whether there is something to store.
-    pub(crate) fn take_progress(&mut self, node: &NodeName, id: PassId, progress: Progress, now: Timestamp) -> bool {
-        let Some(pass) = self.passes.iter_mut().find(|pass| pass.status.id == id) else { return false };
+    pub(crate) fn take_progress(
+        &mut self,
+        node: &NodeName,
+        id: PassId,
+        progress: Progress,
+        now: Timestamp,
+    ) -> bool {
+        let Some(pass) = self.passes.iter_mut().find(|pass| pass.status.id == id) else {
+            return false;
+        };
         pass.take_progress(node, progress, &mut self.desk, now);
         !pass.unsaved.is_empty()
     }
 
     pub(crate) fn order(&self, node: &NodeName, id: PassId) -> Order {
-        self.running().find(|pass| pass.status.id == id).map_or(Order::Leave, |pass| pass.order(node))
+        self.running()
+            .find(|pass| pass.status.id == id)
+            .map_or(Order::Leave, |pass| pass.order(node))
     }
 
     pub(crate) fn take_woken(&mut self) -> Vec<NodeName> {
@@ -140,7 +167,8 @@ impl Conductor {
             runs.extend_from_slice(&pass.status.runs[known..]);
         }
         let purse = &mut self.desk.purse;
-        let spending = std::mem::take(&mut purse.is_unsaved).then(|| Change::Spending(purse.spending.clone()));
+        let spending =
+            std::mem::take(&mut purse.is_unsaved).then(|| Change::Spending(purse.spending.clone()));
         (runs, self.events.drain(..).map(Change::Event).chain(spending).collect())
     }
 
@@ -175,37 +203,64 @@ impl Conductor {
     /// A pass that somebody waits for takes its hosts from a scheduled one, and waits for any other.
     fn try_to_begin(&mut self, index: usize, fleet: &Fleet, now: Timestamp) {
         let wanted = &self.passes[index];
-        let mut asked_for = self.running().filter(|pass| !pass.status.scheduled);
-        if asked_for.any(|pass| !pass.hosts.is_disjoint(&wanted.hosts)) {
+        if self
+            .running()
+            .any(|pass| !pass.status.scheduled && !pass.hosts.is_disjoint(&wanted.hosts))
+        {
             return;
         }
         let hosts = wanted.hosts.clone();
         for pass in self.passes.iter_mut().filter(|pass| pass.status.state == PassState::Running) {
             for node in &(&hosts & &pass.hosts) {
-                pass.withdraw(node, Outcome::Skipped, format!("{node}: it is wanted for another pass"), &mut self.desk, now);
+                pass.withdraw(
+                    node,
+                    Outcome::Skipped,
+                    format!("{node}: it is wanted for another pass"),
+                    &mut self.desk,
+                    now,
+                );
             }
         }
         let policy = &fleet.policy().bandwidth;
-        let gpus = || fleet.hosts_in_service().filter_map(|node| fleet.available_host(node, now).ok()).map(|host| host.inventory.gpus.len());
-        let gpu_minutes = policy.gpu_minutes.unwrap_or_else(|| GPU_MINUTES_PER_GPU * gpus().sum::<usize>() as f64);
-        self.desk.purse.limit = Cost { gpu_seconds: gpu_minutes * 60.0, bytes: policy.provider_bytes.0 };
+        let gpus = || {
+            fleet
+                .hosts_in_service()
+                .filter_map(|node| fleet.available_host(node, now).ok())
+                .map(|host| host.inventory.gpus.len())
+        };
+        let gpu_minutes = policy
+            .gpu_minutes
+            .unwrap_or_else(|| GPU_MINUTES_PER_GPU * gpus().sum::<usize>() as f64);
+        self.desk.purse.limit =
+            Cost { gpu_seconds: gpu_minutes * 60.0, bytes: policy.provider_bytes.0 };
         self.passes[index].begin(now);
     }
 
     fn follow_schedule(&mut self, fleet: &Fleet, now: Timestamp) {
         let policy = &fleet.policy().bandwidth;
         let last = self.desk.purse.spending.last_scheduled_at;
-        let is_due = policy.schedule.as_ref().is_some_and(|schedule| schedule.is_due(last, self.started_at, now));
-        if !is_due || self.passes.iter().any(|pass| pass.status.scheduled && !pass.status.state.is_over()) {
+        let is_due = policy
+            .schedule
+            .as_ref()
+            .is_some_and(|schedule| schedule.is_due(last, self.started_at, now));
+        if !is_due
+            || self.passes.iter().any(|pass| pass.status.scheduled && !pass.status.state.is_over())
+        {
             return;
         }
-        (self.desk.purse.spending.last_scheduled_at, self.desk.purse.is_unsaved) = (Some(now), true);
-        let nodes: Vec<_> = fleet.hosts_in_service().filter(|node| self.pass_of(node).is_none()).cloned().collect();
-        let pass = Pass::new(PassId(self.desk.next_id()), fleet, &nodes, Recipe::scheduled(policy), now);
-        let complaint = pass.hosts.is_empty().then(|| format!("scheduled pass: {}", nothing_to_measure(&pass)));
+        (self.desk.purse.spending.last_scheduled_at, self.desk.purse.is_unsaved) =
+            (Some(now), true);
+        let nodes: Vec<_> =
+            fleet.hosts_in_service().filter(|node| self.pass_of(node).is_none()).cloned().collect();
+        let pass =
+            Pass::new(PassId(self.desk.next_id()), fleet, &nodes, Recipe::scheduled(policy), now);
+        let complaint =
+            pass.hosts.is_empty().then(|| format!("scheduled pass: {}", nothing_to_measure(&pass)));
         match &complaint {
             None => self.passes.push(pass),
-            Some(summary) if complaint != self.last_complaint => self.events.push(event(summary.clone(), now)),
+            Some(summary) if complaint != self.last_complaint => {
+                self.events.push(event(summary.clone(), now))
+            }
             Some(_) => {}
         }
         self.last_complaint = complaint;
@@ -218,9 +273,9 @@ pub(crate) fn is_news(order: &Order, progress: Option<&Progress>) -> bool {
         Order::Leave => true,
         Order::Wait => progress.is_some(),
         Order::Prepare { job } => progress.is_none_or(|progress| progress.job != job.id),
-        Order::Run { job, .. } => {
-            progress.is_some_and(|progress| progress.job == *job && matches!(progress.stage, Stage::Ready { .. }))
-        }
+        Order::Run { job, .. } => progress.is_some_and(|progress| {
+            progress.job == *job && matches!(progress.stage, Stage::Ready { .. })
+        }),
     }
 }
 
@@ -235,13 +290,18 @@ fn without_runs(status: &PassStatus, skip: usize) -> PassStatus {
 }
 
 fn no_such_pass(id: PassId) -> Refusal {
-    Refusal::NotFound(format!("there is no pass {id}. The server forgets a pass an hour after its end, and when it restarts"))
+    Refusal::NotFound(format!(
+        "there is no pass {id}. The server forgets a pass an hour after its end, and when it restarts"
+    ))
 }
 
 fn nothing_to_measure(pass: &Pass) -> String {
-    let reasons = pass.status.left_out.iter().map(|host| format!("{} ({})", host.node, host.reason));
+    let reasons =
+        pass.status.left_out.iter().map(|host| format!("{} ({})", host.node, host.reason));
     match text::list(reasons) {
-        none if none.is_empty() => "there are no hosts to measure. Start agents with `railsight agent`".into(),
+        none if none.is_empty() => {
+            "there are no hosts to measure. Start agents with `railsight agent`".into()
+        }
         reasons => format!("no two hosts can be measured: {reasons}"),
     }
 }

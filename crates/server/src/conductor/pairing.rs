@@ -33,7 +33,14 @@ impl Progress {
 }
 
 /// Indexes into `hosts`, which run `method`.
-pub(super) fn next_round(fleet: &Fleet, recipe: &Recipe, method: Method, hosts: &[&Host], progress: &Progress, now: Timestamp) -> Vec<Ends> {
+pub(super) fn next_round(
+    fleet: &Fleet,
+    recipe: &Recipe,
+    method: Method,
+    hosts: &[&Host],
+    progress: &Progress,
+    now: Timestamp,
+) -> Vec<Ends> {
     let can_pair = |ends: Ends| {
         let pair = ends.map(|end| hosts[end]);
         progress.focus.as_ref().is_none_or(|focus| pair.iter().any(|host| host.name == *focus))
@@ -44,8 +51,10 @@ pub(super) fn next_round(fleet: &Fleet, recipe: &Recipe, method: Method, hosts: 
     }
 
     let outlook = fleet.outlook(now);
-    let collective = recipe.collectives(method, &fleet.policy().bandwidth).first().copied().unwrap_or_default();
-    let requirement = recipe.preflight.clone().unwrap_or(Requirement { collective, ..Requirement::default() });
+    let collective =
+        recipe.collectives(method, &fleet.policy().bandwidth).first().copied().unwrap_or_default();
+    let requirement =
+        recipe.preflight.clone().unwrap_or(Requirement { collective, ..Requirement::default() });
     let mut question = Question::new(&outlook, &requirement);
     if recipe.preflight.is_none() {
         question.fresh_since = progress.started_at;
@@ -53,7 +62,8 @@ pub(super) fn next_round(fleet: &Fleet, recipe: &Recipe, method: Method, hosts: 
     let survey = Survey::new(outlook, question);
 
     // The pass's hosts come first, so that the islands serve the planner as they are.
-    let mut places: HashMap<_, _> = hosts.iter().enumerate().map(|(place, host)| (&host.name, place)).collect();
+    let mut places: HashMap<_, _> =
+        hosts.iter().enumerate().map(|(place, host)| (&host.name, place)).collect();
     let mut islands = Islands::new(hosts.len() + outlook.matrix.nodes().len());
     let mut outside_peers = vec![0; hosts.len()];
     let mut states = BTreeMap::new();
@@ -79,14 +89,25 @@ pub(super) fn next_round(fleet: &Fleet, recipe: &Recipe, method: Method, hosts: 
     let wanted: Vec<Ends> = if recipe.preflight.is_some() {
         // A ring through each site leaves out the pairs that are relayed while their like are not.
         let names: Vec<_> = hosts.iter().map(|host| host.name.clone()).collect();
-        let reasons = bandwidth::gate(outlook, &names, &requirement, Vec::new()).reasons.into_iter();
-        reasons.filter(|reason| reason.kind == ReasonKind::Unmeasured).filter_map(|reason| ends_of(&reason.nodes)).collect()
-    } else if recipe.pairing == Pairing::AllPairs || hosts.len() <= FEW_HOSTS || progress.focus.is_some() {
+        let reasons =
+            bandwidth::gate(outlook, &names, &requirement, Vec::new()).reasons.into_iter();
+        reasons
+            .filter(|reason| reason.kind == ReasonKind::Unmeasured)
+            .filter_map(|reason| ends_of(&reason.nodes))
+            .collect()
+    } else if recipe.pairing == Pairing::AllPairs
+        || hosts.len() <= FEW_HOSTS
+        || progress.focus.is_some()
+    {
         (0..hosts.len()).flat_map(|b| (0..b).map(move |a| [a, b])).collect()
     } else {
         Vec::new()
     };
-    let tries: HashMap<_, _> = progress.tries.iter().filter_map(|(names, &tries)| Some((ends_of(names)?, tries))).collect();
+    let tries: HashMap<_, _> = progress
+        .tries
+        .iter()
+        .filter_map(|(names, &tries)| Some((ends_of(names)?, tries)))
+        .collect();
     for &ends in wanted.iter().chain(tries.keys()) {
         states.entry(ends).or_insert(WANTED);
     }
@@ -94,15 +115,28 @@ pub(super) fn next_round(fleet: &Fleet, recipe: &Recipe, method: Method, hosts: 
     let known = |(ends, state)| {
         let tries = tries.get(&ends).copied().unwrap_or(0);
         // It ran, and left no figure that tells: there is no more to learn from it.
-        let state = if tries > 0 && matches!(state, PairState::Due { .. }) { PairState::Good } else { state };
+        let state = if tries > 0 && matches!(state, PairState::Due { .. }) {
+            PairState::Good
+        } else {
+            state
+        };
         KnownPair { ends, state, tries }
     };
     let pairs = states.into_iter().map(known).collect();
-    rounds::next_round(Situation { sites: &site_numbers(hosts), pairs, islands, outside_peers, can_pair: &can_pair })
+    rounds::next_round(Situation {
+        sites: &site_numbers(hosts),
+        pairs,
+        islands,
+        outside_peers,
+        can_pair: &can_pair,
+    })
 }
 
 fn state_of(survey: &Survey, edge: &Edge, started_at: Timestamp, now: Timestamp) -> PairState {
-    let due = |doubtful, at: Timestamp| PairState::Due { doubtful, age_seconds: now.duration_since(at).as_secs().unsigned_abs() };
+    let due = |doubtful, at: Timestamp| PairState::Due {
+        doubtful,
+        age_seconds: now.duration_since(at).as_secs().unsigned_abs(),
+    };
     match edge.standing {
         Standing::Fresh(figure) if survey.is_slow(figure) => PairState::Bad,
         Standing::Fresh(_) => PairState::Good,

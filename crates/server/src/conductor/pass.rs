@@ -32,10 +32,21 @@ pub(super) struct Pass {
 }
 
 impl Pass {
-    pub(super) fn new(id: PassId, fleet: &Fleet, nodes: &[NodeName], recipe: Recipe, now: Timestamp) -> Self {
+    pub(super) fn new(
+        id: PassId,
+        fleet: &Fleet,
+        nodes: &[NodeName],
+        recipe: Recipe,
+        now: Timestamp,
+    ) -> Self {
         let (cohorts, left_out, focus) = match nodes {
             [node] => {
-                let (cohorts, left_out) = cohort::form(fleet, &cohort::with_peers(fleet, node, &recipe, now), &recipe, now);
+                let (cohorts, left_out) = cohort::form(
+                    fleet,
+                    &cohort::with_peers(fleet, node, &recipe, now),
+                    &recipe,
+                    now,
+                );
                 (cohorts, left_out, Some(node.clone()))
             }
             _ => {
@@ -43,7 +54,8 @@ impl Pass {
                 (cohorts, left_out, None)
             }
         };
-        let hosts: HashSet<_> = cohorts.iter().flat_map(|cohort| cohort.hosts.iter().cloned()).collect();
+        let hosts: HashSet<_> =
+            cohorts.iter().flat_map(|cohort| cohort.hosts.iter().cloned()).collect();
         Self {
             status: PassStatus {
                 id,
@@ -95,12 +107,18 @@ impl Pass {
         self.bouts.clear();
         for Cohort { method, hosts } in &self.cohorts {
             let present = hosts.iter().filter(|node| self.hosts.contains(node));
-            let hosts: Vec<_> = present.filter_map(|node| fleet.available_host(node, now).ok()).collect();
-            for ends in pairing::next_round(fleet, &self.recipe, *method, &hosts, &self.progress, now) {
+            let hosts: Vec<_> =
+                present.filter_map(|node| fleet.available_host(node, now).ok()).collect();
+            for ends in
+                pairing::next_round(fleet, &self.recipe, *method, &hosts, &self.progress, now)
+            {
                 let mut pair = ends.map(|end| hosts[end]);
                 // The same host leads each time, so that a pair's runs stay one series.
                 pair.sort_by_key(|host| &host.name);
-                let (nodes, waiting) = (pair.map(|host| host.name.clone()), self.recipe.jobs(fleet, *method, pair).into());
+                let (nodes, waiting) = (
+                    pair.map(|host| host.name.clone()),
+                    self.recipe.jobs(fleet, *method, pair).into(),
+                );
                 self.bouts.push(Bout { nodes, tariff: tariff(pair), waiting, current: None });
             }
         }
@@ -114,9 +132,16 @@ impl Pass {
     /// Ends what is overdue, and starts what can start. Every run that is not in `unsaved` must be in
     /// the matrix, since the next round is chosen from that.
     pub(super) fn advance(&mut self, fleet: &Fleet, desk: &mut Desk, now: Timestamp) {
-        let gone = self.hosts.iter().filter_map(|node| Some((node.clone(), fleet.available_host(node, now).err()?)));
+        let gone = self
+            .hosts
+            .iter()
+            .filter_map(|node| Some((node.clone(), fleet.available_host(node, now).err()?)));
         for (node, reason) in gone.collect::<Vec<_>>() {
-            let outcome = if fleet.outlook(now).out_of_service.contains(&node) { Outcome::Skipped } else { Outcome::Error };
+            let outcome = if fleet.outlook(now).out_of_service.contains(&node) {
+                Outcome::Skipped
+            } else {
+                Outcome::Error
+            };
             self.withdraw(&node, outcome, format!("{node}: {reason}"), desk, now);
         }
         (0..self.bouts.len()).for_each(|bout| self.settle(bout, desk, now));
@@ -149,7 +174,14 @@ impl Pass {
     }
 
     /// Takes a host out of the pass. The job that it is in ends with `outcome`.
-    pub(super) fn withdraw(&mut self, node: &NodeName, outcome: Outcome, detail: String, desk: &mut Desk, now: Timestamp) {
+    pub(super) fn withdraw(
+        &mut self,
+        node: &NodeName,
+        outcome: Outcome,
+        detail: String,
+        desk: &mut Desk,
+        now: Timestamp,
+    ) {
         let ending = Ending::dropping(node, outcome, detail);
         match self.bout_of.get(node) {
             Some(&bout) => self.conclude(bout, ending, desk, now),
@@ -157,7 +189,13 @@ impl Pass {
         }
     }
 
-    pub(super) fn take_progress(&mut self, node: &NodeName, progress: JobProgress, desk: &mut Desk, now: Timestamp) {
+    pub(super) fn take_progress(
+        &mut self,
+        node: &NodeName,
+        progress: JobProgress,
+        desk: &mut Desk,
+        now: Timestamp,
+    ) {
         if let Some(&bout) = self.bout_of.get(node)
             && let Some(attempt) = &mut self.bouts[bout].current
         {
@@ -168,7 +206,11 @@ impl Pass {
 
     pub(super) fn order(&self, node: &NodeName) -> Order {
         let attempt = self.bout_of.get(node).and_then(|&bout| self.bouts[bout].current.as_ref());
-        if self.hosts.contains(node) { attempt.map_or(Order::Wait, Attempt::order) } else { Order::Leave }
+        if self.hosts.contains(node) {
+            attempt.map_or(Order::Wait, Attempt::order)
+        } else {
+            Order::Leave
+        }
     }
 
     fn settle(&mut self, bout: usize, desk: &mut Desk, now: Timestamp) {
@@ -177,7 +219,9 @@ impl Pass {
             self.conclude(bout, ending, desk, now);
             let _waits_for_funds = self.hand_out(bout, desk, now);
         } else if attempt.is_ready() {
-            let is_ready = |bout: &Bout| bout.is_over() || bout.current.as_ref().is_some_and(Attempt::is_ready);
+            let is_ready = |bout: &Bout| {
+                bout.is_over() || bout.current.as_ref().is_some_and(Attempt::is_ready)
+            };
             let starting = match self.recipe.pairing {
                 Pairing::Bisection if self.bouts.iter().all(is_ready) => &mut self.bouts[..],
                 Pairing::Bisection => &mut [],
@@ -225,7 +269,9 @@ impl Pass {
     }
 
     fn hand_out(&mut self, bout: usize, desk: &mut Desk, now: Timestamp) -> Result<(), Overrun> {
-        let Bout { nodes, tariff, waiting, current: current @ None } = &mut self.bouts[bout] else { return Ok(()) };
+        let Bout { nodes, tariff, waiting, current: current @ None } = &mut self.bouts[bout] else {
+            return Ok(());
+        };
         let Some(next) = waiting.front() else { return Ok(()) };
         let charge = desk.purse.charge(tariff.cost(next, Duration::MAX), now)?;
         *current = waiting.pop_front().map(|mut job| {
@@ -238,9 +284,12 @@ impl Pass {
 
     /// Hands out the jobs that the budgets allow, most needed first.
     fn fund(&mut self, desk: &mut Desk, now: Timestamp) {
-        let unfunded: Vec<_> = (0..self.bouts.len()).filter_map(|bout| Some((bout, self.hand_out(bout, desk, now).err()?))).collect();
+        let unfunded: Vec<_> = (0..self.bouts.len())
+            .filter_map(|bout| Some((bout, self.hand_out(bout, desk, now).err()?)))
+            .collect();
         // Jobs under way will give most of their GPU time back.
-        let may_wait = self.recipe.pairing != Pairing::Bisection && self.bouts.iter().any(|bout| bout.current.is_some());
+        let may_wait = self.recipe.pairing != Pairing::Bisection
+            && self.bouts.iter().any(|bout| bout.current.is_some());
         for (bout, overrun) in unfunded {
             if !(may_wait && overrun == Overrun::GpuTime) {
                 self.bouts[bout].waiting.clear();

@@ -20,16 +20,25 @@ pub enum Schedule {
 }
 
 impl Schedule {
-    pub(super) fn is_due(&self, last: Option<Timestamp>, server_started: Timestamp, now: Timestamp) -> bool {
+    pub(super) fn is_due(
+        &self,
+        last: Option<Timestamp>,
+        server_started: Timestamp,
+        now: Timestamp,
+    ) -> bool {
         match self {
             Self::Every(Period(period)) => {
-                server_started + SETTLING.min(*period) <= now && last.is_none_or(|last| last + *period <= now)
+                server_started + SETTLING.min(*period) <= now
+                    && last.is_none_or(|last| last + *period <= now)
             }
             Self::Daily(time, zone) => {
                 let today = zone.to_datetime(now).date();
                 let slots = [Ok(today), today.yesterday()].into_iter().flatten();
-                let mut slots = slots.filter_map(|day| zone.to_timestamp(day.to_datetime(*time)).ok());
-                let is_open = |slot| slot <= now && now < slot + LATEST_START && last.is_none_or(|last| last < slot);
+                let mut slots =
+                    slots.filter_map(|day| zone.to_timestamp(day.to_datetime(*time)).ok());
+                let is_open = |slot| {
+                    slot <= now && now < slot + LATEST_START && last.is_none_or(|last| last < slot)
+                };
                 server_started + SETTLING <= now && slots.any(is_open)
             }
         }
@@ -42,11 +51,15 @@ impl FromStr for Schedule {
     /// `02:00` is that time of day in this machine's zone.
     fn from_str(text: &str) -> Result<Self, ParseError> {
         let schedule = if text.contains(':') {
-            Time::strptime("%H:%M", text.trim()).ok().map(|time| Self::Daily(time, TimeZone::system()))
+            Time::strptime("%H:%M", text.trim())
+                .ok()
+                .map(|time| Self::Daily(time, TimeZone::system()))
         } else {
             text.parse().ok().filter(|period| *period >= Period::from_secs(1)).map(Self::Every)
         };
-        schedule.ok_or_else(|| ParseError::new(text, "a time of day such as 02:00, or an interval such as 12h"))
+        schedule.ok_or_else(|| {
+            ParseError::new(text, "a time of day such as 02:00, or an interval such as 12h")
+        })
     }
 }
 
@@ -58,7 +71,8 @@ mod tests {
     fn a_nightly_pass_starts_once_in_its_slot_and_not_by_day() {
         let at = |text: &str| format!("2026-03-{text}:00Z").parse::<Timestamp>().unwrap();
         let nightly = Schedule::Daily(Time::constant(23, 30, 0, 0), TimeZone::UTC);
-        let is_due = |last: Option<&str>, now| nightly.is_due(last.map(at), at("01T00:00"), at(now));
+        let is_due =
+            |last: Option<&str>, now| nightly.is_due(last.map(at), at("01T00:00"), at(now));
         assert!(!is_due(None, "05T23:29"));
         assert!(is_due(Some("04T23:30"), "05T23:30"));
         assert!(!is_due(Some("05T23:30"), "06T00:10"));

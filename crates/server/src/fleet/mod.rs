@@ -50,7 +50,7 @@ pub(crate) struct Fleet {
     ledger: Ledger,
     baselines: Baselines,
     measurements: Measurements,
-bandwidths: Bandwidths,
+    bandwidths: Bandwidths,
 
     /// The hosts in service as of the last plan, and their shape.
     fabric: Fabric,
@@ -76,7 +76,7 @@ impl Fleet {
             ledger: Ledger::default(),
             baselines: Baselines::default(),
             measurements: Measurements::default(),
-bandwidths: Bandwidths::default(),
+            bandwidths: Bandwidths::default(),
             fabric: Fabric::default(),
             layout: Layout::default(),
             plan_is_stale: true,

@@ -40,7 +40,7 @@ impl Fleet {
             changes.push(Change::Prune {
                 reports: now - retention.reports.0,
                 history: now - retention.history.0,
-bandwidth: now - retention.bandwidth.0,
+                bandwidth: now - retention.bandwidth.0,
             });
             changes.push(Change::Baselines(
                 self.baselines.iter().map(|(class, baseline)| (class.clone(), baseline)).collect(),
@@ -66,8 +66,8 @@ bandwidth: now - retention.bandwidth.0,
                     .is_some_and(|record| record.history.answered_paths.contains(&path.id))
             });
             self.fabric = fabric;
-}
-self.follow_hosts();
+        }
+        self.follow_hosts();
     }
 
     /// The active hosts, with no network on the NICs that are not meant to work.
@@ -97,7 +97,7 @@ self.follow_hosts();
 
     fn judge(&mut self, now: Timestamp) -> Vec<Change> {
         self.judge_bandwidth(now);
-let records = &self.records;
+        let records = &self.records;
         let hosts = self.cursors.iter().filter_map(|(node, cursor)| {
             let history = &records.get(node)?.history;
             Some((
@@ -118,7 +118,7 @@ let records = &self.records;
             thresholds: &self.policy.thresholds,
         };
         let mut assessment = assess(&world, &mut self.measurements, &mut self.baselines);
-assessment.include(&self.bandwidths.suspicions);
+        assessment.include(&self.bandwidths.suspicions);
         let changes = self.ledger.review(assessment, &world);
         changes
             .into_iter()

@@ -124,8 +124,13 @@ impl Fleet {
             record.previous_boot = Some(cursor.boot_id);
         }
         let changed = (record != *old).then(|| Change::Host(record.into()));
-        let forgotten = replaced.then(|| Change::Bandwidth(LogEntry::Replaced { node: node.clone(), at: now }));
-Ok(changed.into_iter().chain(forgotten).chain(events.into_iter().map(Change::Event)).collect())
+        let forgotten =
+            replaced.then(|| Change::Bandwidth(LogEntry::Replaced { node: node.clone(), at: now }));
+        Ok(changed
+            .into_iter()
+            .chain(forgotten)
+            .chain(events.into_iter().map(Change::Event))
+            .collect())
     }
 
     /// An agent was refused for having `node`'s name. Its host would otherwise go unmeasured unseen.

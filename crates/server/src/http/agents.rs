@@ -20,22 +20,25 @@ use crate::podium::Podium;
 pub(super) async fn sync(
     _: Agent,
     State(handle): State<Handle>,
-State(podium): State<Arc<Podium>>,
-Body(request): Body<SyncRequest>,
+    State(podium): State<Arc<Podium>>,
+    Body(request): Body<SyncRequest>,
 ) -> Answer<SyncResponse> {
     let (node, boot_id, version) =
         (request.node.clone(), request.boot_id, request.assignment_version.clone());
-    let outcome =
-        handle.change(Origin::Agent(node.clone()), |fleet, now| fleet.decide_sync(request, now)).await;
+    let outcome = handle
+        .change(Origin::Agent(node.clone()), |fleet, now| fleet.decide_sync(request, now))
+        .await;
     if let Err(Refusal::Conflict(_)) = outcome {
         let name = node.clone();
         let _the_conflict_is_the_answer = handle
-            .change(Origin::Agent(node.clone()), move |fleet, now| fleet.decide_name_clash(&name, now))
+            .change(Origin::Agent(node.clone()), move |fleet, now| {
+                fleet.decide_name_clash(&name, now)
+            })
             .await;
     }
     outcome?;
     let answer = handle.fleet().answer_sync(&node, boot_id, version.as_deref());
-Ok(Json(SyncResponse { pass: podium.with(|conductor| conductor.pass_of(&node)), ..answer }))
+    Ok(Json(SyncResponse { pass: podium.with(|conductor| conductor.pass_of(&node)), ..answer }))
 }
 
 /// Get what it takes to probe a host by hand.

@@ -3,8 +3,8 @@
 use axum::Json;
 use axum::extract::State;
 use railsight_api::{
-    ErrorBody, FloorList, FloorQuery, GateRequest, History, HistoryQuery, MatrixQuery, MatrixView, PlaceRequest, Receipt,
-    Replacement, Sample,
+    ErrorBody, FloorList, FloorQuery, GateRequest, History, HistoryQuery, MatrixQuery, MatrixView,
+    PlaceRequest, Receipt, Replacement, Sample,
 };
 use railsight_model::{GateReport, NodeName, Placement};
 use tokio::task::block_in_place;
@@ -24,21 +24,35 @@ pub(super) async fn add_samples(
     State(handle): State<Handle>,
     Body(OneOrMany(samples)): Body<OneOrMany<Sample>>,
 ) -> Answer<Receipt> {
-    Ok(Json(handle.change_and_tell(Origin::Runs, |fleet, now| fleet.decide_samples(samples, now)).await?))
+    Ok(Json(
+        handle
+            .change_and_tell(Origin::Runs, |fleet, now| fleet.decide_samples(samples, now))
+            .await?,
+    ))
 }
 
 /// Forget a host's bandwidth figures, because another machine has taken its name.
 #[utoipa::path(delete, path = "/api/v1/bench/hosts/{node}", tag = "admin", params(("node" = String, Path)),
     responses((status = 200, body = Replacement), (status = "default", body = ErrorBody)))]
-pub(super) async fn forget_figures(_: Admin, State(handle): State<Handle>, Path(node): Path<NodeName>) -> Answer<Replacement> {
-    let decide = |fleet: &crate::fleet::Fleet, at| Ok((fleet.decide_replacement(&node, at)?, Replacement { node, at }));
+pub(super) async fn forget_figures(
+    _: Admin,
+    State(handle): State<Handle>,
+    Path(node): Path<NodeName>,
+) -> Answer<Replacement> {
+    let decide = |fleet: &crate::fleet::Fleet, at| {
+        Ok((fleet.decide_replacement(&node, at)?, Replacement { node, at }))
+    };
     Ok(Json(handle.change_and_tell(Origin::Operator, decide).await?))
 }
 
 /// The latest figure of each series, at one size.
 #[utoipa::path(get, path = "/api/v1/bench/matrix", tag = "read", params(MatrixQuery),
     responses((status = 200, body = MatrixView), (status = "default", body = ErrorBody)))]
-pub(super) async fn matrix(_: Reader, State(handle): State<Handle>, Query(query): Query<MatrixQuery>) -> Answer<MatrixView> {
+pub(super) async fn matrix(
+    _: Reader,
+    State(handle): State<Handle>,
+    Query(query): Query<MatrixQuery>,
+) -> Answer<MatrixView> {
     let limit = limit(query.limit, 100_000)? as usize;
     Ok(Json(block_in_place(|| handle.fleet().matrix(&query, limit, handle.now()))?))
 }
@@ -46,7 +60,11 @@ pub(super) async fn matrix(_: Reader, State(handle): State<Handle>, Query(query)
 /// The runs of one pair.
 #[utoipa::path(get, path = "/api/v1/bench/history", tag = "read", params(HistoryQuery),
     responses((status = 200, body = History), (status = "default", body = ErrorBody)))]
-pub(super) async fn history(_: Reader, State(handle): State<Handle>, Query(query): Query<HistoryQuery>) -> Answer<History> {
+pub(super) async fn history(
+    _: Reader,
+    State(handle): State<Handle>,
+    Query(query): Query<HistoryQuery>,
+) -> Answer<History> {
     let limit = limit(query.limit, 10_000)? as usize;
     Ok(Json(block_in_place(|| handle.fleet().history(&query, limit, handle.now()))))
 }
@@ -54,7 +72,11 @@ pub(super) async fn history(_: Reader, State(handle): State<Handle>, Query(query
 /// Each class's median and floor.
 #[utoipa::path(get, path = "/api/v1/bench/floors", tag = "read", params(FloorQuery),
     responses((status = 200, body = FloorList), (status = "default", body = ErrorBody)))]
-pub(super) async fn floors(_: Reader, State(handle): State<Handle>, Query(query): Query<FloorQuery>) -> Json<FloorList> {
+pub(super) async fn floors(
+    _: Reader,
+    State(handle): State<Handle>,
+    Query(query): Query<FloorQuery>,
+) -> Json<FloorList> {
     Json(block_in_place(|| handle.fleet().floors(&query, handle.now())))
 }
 
@@ -63,13 +85,21 @@ pub(super) async fn floors(_: Reader, State(handle): State<Handle>, Query(query)
 /// The status is 200 whatever the verdict.
 #[utoipa::path(post, path = "/api/v1/gate", tag = "read", request_body = GateRequest,
     responses((status = 200, body = GateReport), (status = "default", body = ErrorBody)))]
-pub(super) async fn gate(_: Reader, State(handle): State<Handle>, Body(request): Body<GateRequest>) -> Answer<GateReport> {
+pub(super) async fn gate(
+    _: Reader,
+    State(handle): State<Handle>,
+    Body(request): Body<GateRequest>,
+) -> Answer<GateReport> {
     Ok(Json(block_in_place(|| handle.fleet().gate(&request, handle.now()))?))
 }
 
 /// The best hosts for a job.
 #[utoipa::path(post, path = "/api/v1/place", tag = "read", request_body = PlaceRequest,
     responses((status = 200, body = Placement), (status = "default", body = ErrorBody)))]
-pub(super) async fn place(_: Reader, State(handle): State<Handle>, Body(request): Body<PlaceRequest>) -> Answer<Placement> {
+pub(super) async fn place(
+    _: Reader,
+    State(handle): State<Handle>,
+    Body(request): Body<PlaceRequest>,
+) -> Answer<Placement> {
     Ok(Json(block_in_place(|| handle.fleet().place(&request, handle.now()))?))
 }

@@ -28,7 +28,7 @@ use crate::tokens::Tokens;
 struct App {
     handle: Handle,
     podium: Arc<Podium>,
-tokens: Arc<Tokens>,
+    tokens: Arc<Tokens>,
 }
 
 impl FromRef<App> for Handle {
@@ -61,16 +61,16 @@ fn routes() -> OpenApiRouter<App> {
         .routes(routes!(operators::mark_unused, operators::mark_used))
         .routes(routes!(operators::silence, operators::unsilence))
         .routes(routes!(matrix::add_samples))
-.routes(routes!(matrix::forget_figures))
-.routes(routes!(matrix::matrix))
-.routes(routes!(matrix::history))
-.routes(routes!(matrix::floors))
-.routes(routes!(matrix::gate))
-.routes(routes!(matrix::place))
-.routes(routes!(passes::start_pass, passes::passes))
-.routes(routes!(passes::pass, passes::cancel_pass))
-.routes(routes!(passes::work))
-.routes(routes!(readers::status))
+        .routes(routes!(matrix::forget_figures))
+        .routes(routes!(matrix::matrix))
+        .routes(routes!(matrix::history))
+        .routes(routes!(matrix::floors))
+        .routes(routes!(matrix::gate))
+        .routes(routes!(matrix::place))
+        .routes(routes!(passes::start_pass, passes::passes))
+        .routes(routes!(passes::pass, passes::cancel_pass))
+        .routes(routes!(passes::work))
+        .routes(routes!(readers::status))
         .routes(routes!(readers::findings))
         .routes(routes!(readers::events))
         .routes(routes!(readers::paths))

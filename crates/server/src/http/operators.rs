@@ -19,7 +19,9 @@ pub(super) async fn set_mode(
     Body(request): Body<ModeRequest>,
 ) -> Answer<HostDetail> {
     let subject = node.clone();
-    handle.change(Origin::Operator, move |fleet, now| fleet.decide_mode(&subject, request, now)).await?;
+    handle
+        .change(Origin::Operator, move |fleet, now| fleet.decide_mode(&subject, request, now))
+        .await?;
     Ok(Json(handle.fleet().host_detail(&node, handle.now())?))
 }
 
@@ -53,7 +55,9 @@ async fn set_port_use(
 ) -> Answer<HostDetail> {
     let subject = node.clone();
     handle
-        .change(Origin::Operator, move |fleet, now| fleet.decide_port_use(&subject, &port, unused, now))
+        .change(Origin::Operator, move |fleet, now| {
+            fleet.decide_port_use(&subject, &port, unused, now)
+        })
         .await?;
     Ok(Json(handle.fleet().host_detail(&node, handle.now())?))
 }
@@ -86,6 +90,8 @@ async fn set_silence(
     id: FindingId,
     request: Option<SilenceRequest>,
 ) -> Answer<Finding> {
-    handle.change(Origin::Operator, move |fleet, now| fleet.decide_silence(id, request, now)).await?;
+    handle
+        .change(Origin::Operator, move |fleet, now| fleet.decide_silence(id, request, now))
+        .await?;
     Ok(Json(handle.fleet().finding(id)?))
 }

@@ -23,7 +23,8 @@ pub(super) async fn start_pass(
     State(podium): State<Arc<Podium>>,
     Body(request): Body<PassRequest>,
 ) -> Answer<PassStatus> {
-    let status = podium.with_fleet(|conductor, fleet| conductor.request(fleet, &request, handle.now()))?;
+    let status =
+        podium.with_fleet(|conductor, fleet| conductor.request(fleet, &request, handle.now()))?;
     podium.hurry();
     Ok(Json(status))
 }
@@ -56,12 +57,18 @@ pub(super) async fn cancel_pass(
     State(podium): State<Arc<Podium>>,
     Path(id): Path<PassId>,
 ) -> Answer<PassStatus> {
-    Ok(Json(podium.with(|conductor| conductor.cancel(id, handle.now()).and_then(|()| conductor.status(id, 0)))?))
+    Ok(Json(podium.with(|conductor| {
+        conductor.cancel(id, handle.now()).and_then(|()| conductor.status(id, 0))
+    })?))
 }
 
 /// Say how a job stands, and wait up to 5 s for the next order.
 #[utoipa::path(post, path = "/api/v1/bench/work", tag = "agent", request_body = WorkRequest,
     responses((status = 200, body = Order), (status = "default", body = ErrorBody)))]
-pub(super) async fn work(_: Agent, State(podium): State<Arc<Podium>>, Body(request): Body<WorkRequest>) -> Json<Order> {
+pub(super) async fn work(
+    _: Agent,
+    State(podium): State<Arc<Podium>>,
+    Body(request): Body<WorkRequest>,
+) -> Json<Order> {
     Json(podium.next_order(request).await)
 }

@@ -24,29 +24,61 @@ pub(super) fn render(page: &mut Exposition, outlook: &Outlook, max_series: usize
         let per_class = slices().nth(max_series).is_some();
         exported_per_class.push((Labels::default().with("family", family), f64::from(per_class)));
         let (rows, scope) = if per_class {
-            (by_class(outlook, slices(), max_series), " Past the cap on series, so this is each class's median.")
+            (
+                by_class(outlook, slices(), max_series),
+                " Past the cap on series, so this is each class's median.",
+            )
         } else {
             (slices().map(|(series, slice)| by_slice(outlook, series, slice)).collect(), "")
         };
-        let column = |value: fn(&Row) -> f64| rows.iter().map(move |row| (row.labels.clone(), value(row)));
-        let last_success = matrix.last_success(family).map(|at| (Labels::default(), at.as_millisecond() as f64 / 1e3));
+        let column =
+            |value: fn(&Row) -> f64| rows.iter().map(move |row| (row.labels.clone(), value(row)));
+        let last_success = matrix
+            .last_success(family)
+            .map(|at| (Labels::default(), at.as_millisecond() as f64 / 1e3));
         let runs = Outcome::ALL.iter().map(|&outcome| {
-            (Labels::default().with("outcome", outcome), matrix.totals().get(&(family, outcome)).copied().unwrap_or(0))
+            (
+                Labels::default().with("outcome", outcome),
+                matrix.totals().get(&(family, outcome)).copied().unwrap_or(0),
+            )
         });
         match family {
             Family::Nccl => {
-                let help = format!("NCCL bus bandwidth in gigabytes (10^9 bytes), not gigabits, a second.{scope}");
+                let help = format!(
+                    "NCCL bus bandwidth in gigabytes (10^9 bytes), not gigabits, a second.{scope}"
+                );
                 page.gauge("fabric_nccl_busbw_gbps", &help, column(|row| row.busbw_gb_per_s));
                 let help = format!("Microseconds that one NCCL operation takes.{scope}");
                 page.gauge("fabric_nccl_latency_us", &help, column(|row| row.latency_us));
-                page.gauge("fabric_nccl_bench_last_success_timestamp_seconds", "When an NCCL run last succeeded.", last_success);
-                page.counter("fabric_nccl_bench_run_total", "NCCL runs by outcome. A skip is no failure.", runs);
+                page.gauge(
+                    "fabric_nccl_bench_last_success_timestamp_seconds",
+                    "When an NCCL run last succeeded.",
+                    last_success,
+                );
+                page.counter(
+                    "fabric_nccl_bench_run_total",
+                    "NCCL runs by outcome. A skip is no failure.",
+                    runs,
+                );
             }
             Family::Stream => {
-                let help = format!("One-way RDMA or TCP bandwidth. Not comparable with NCCL's.{scope}");
-                page.gauge("railsight_stream_bytes_per_second", &help, column(|row| (row.busbw_gb_per_s * 1e9).round()));
-                page.gauge("railsight_stream_last_success_timestamp_seconds", "When an RDMA or TCP run last succeeded.", last_success);
-                page.counter("railsight_stream_runs_total", "RDMA and TCP runs by outcome. A skip is no failure.", runs);
+                let help =
+                    format!("One-way RDMA or TCP bandwidth. Not comparable with NCCL's.{scope}");
+                page.gauge(
+                    "railsight_stream_bytes_per_second",
+                    &help,
+                    column(|row| (row.busbw_gb_per_s * 1e9).round()),
+                );
+                page.gauge(
+                    "railsight_stream_last_success_timestamp_seconds",
+                    "When an RDMA or TCP run last succeeded.",
+                    last_success,
+                );
+                page.counter(
+                    "railsight_stream_runs_total",
+                    "RDMA and TCP runs by outcome. A skip is no failure.",
+                    runs,
+                );
             }
         }
     }
@@ -57,7 +89,14 @@ pub(super) fn render(page: &mut Exposition, outlook: &Outlook, max_series: usize
     );
 }
 
-fn labels(collective: Collective, size_bytes: u64, sites: [&Site; 2], mesh: Mesh, ranks: Option<u32>, freshness: Freshness) -> Labels {
+fn labels(
+    collective: Collective,
+    size_bytes: u64,
+    sites: [&Site; 2],
+    mesh: Mesh,
+    ranks: Option<u32>,
+    freshness: Freshness,
+) -> Labels {
     let [src, dst] = sites;
     Labels::default()
         .with("collective", collective)
@@ -79,7 +118,8 @@ fn or_empty(tag: &Option<Tag>) -> &str {
 
 fn by_slice(outlook: &Outlook, series: &Series, slice: &Slice) -> Row {
     let (matrix, kind, latest) = (outlook.matrix, &series.kind, slice.latest);
-    let (sites, freshness) = (series.ends.map(|end| matrix.site(end)), outlook.rules.freshness(latest.at, outlook.now));
+    let (sites, freshness) =
+        (series.ends.map(|end| matrix.site(end)), outlook.rules.freshness(latest.at, outlook.now));
     let labels = labels(kind.collective, slice.size_bytes, sites, kind.mesh, kind.ranks, freshness)
         .with("src_node", matrix.name(series.ends[0]))
         .with("dst_node", matrix.name(series.ends[1]))
@@ -90,24 +130,40 @@ fn by_slice(outlook: &Outlook, series: &Series, slice: &Slice) -> Row {
 }
 
 /// Should even the classes be too many, those with the most pairs are kept.
-fn by_class<'a>(outlook: &Outlook, slices: impl Iterator<Item = (&'a Series, &'a Slice)>, max_series: usize) -> Vec<Row> {
+fn by_class<'a>(
+    outlook: &Outlook,
+    slices: impl Iterator<Item = (&'a Series, &'a Slice)>,
+    max_series: usize,
+) -> Vec<Row> {
     let mut members: HashMap<_, (Class, Vec<f64>, Vec<f64>)> = HashMap::new();
     for (series, slice) in slices.filter(|(series, _)| series.judges()) {
-        let key = (Class::key(outlook.matrix, series, slice), outlook.rules.freshness(slice.latest.at, outlook.now));
-        let (_, busbws, latencies) =
-            members.entry(key).or_insert_with(|| (Class::of(outlook.matrix, series, slice), Vec::new(), Vec::new()));
+        let key = (
+            Class::key(outlook.matrix, series, slice),
+            outlook.rules.freshness(slice.latest.at, outlook.now),
+        );
+        let (_, busbws, latencies) = members
+            .entry(key)
+            .or_insert_with(|| (Class::of(outlook.matrix, series, slice), Vec::new(), Vec::new()));
         busbws.push(slice.latest.busbw.0);
         latencies.push(slice.latest.latency.0);
     }
-    let mut classes: Vec<_> = members.into_iter().map(|((_, freshness), class)| (freshness, class)).collect();
+    let mut classes: Vec<_> =
+        members.into_iter().map(|((_, freshness), class)| (freshness, class)).collect();
     classes.sort_by(|(x, a), (y, b)| (b.1.len(), &a.0, x).cmp(&(a.1.len(), &b.0, y)));
     let median = |mut values: Vec<f64>| {
         let middle = values.len() / 2;
         *values.select_nth_unstable_by(middle, f64::total_cmp).1
     };
     let row = |(freshness, (class, busbws, latencies)): (Freshness, (Class, _, _))| Row {
-        labels: labels(class.collective, class.size_bytes, class.sites.each_ref(), class.mesh, class.ranks, freshness)
-            .with("rail", if class.per_rail { "each" } else { "" }),
+        labels: labels(
+            class.collective,
+            class.size_bytes,
+            class.sites.each_ref(),
+            class.mesh,
+            class.ranks,
+            freshness,
+        )
+        .with("rail", if class.per_rail { "each" } else { "" }),
         busbw_gb_per_s: median(busbws),
         latency_us: median(latencies),
     };

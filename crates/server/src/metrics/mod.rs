@@ -78,7 +78,7 @@ pub(crate) fn render(fleet: &Fleet, now: Timestamp) -> String {
         |class| Some(class.baseline_us?.seconds()),
     );
     bandwidth::render(&mut page, &fleet.outlook(now), fleet.policy().bandwidth.max_series);
-page.finish()
+    page.finish()
 }
 
 fn class_labels(class: &ClassStatus) -> Labels {

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use railsight_model::{
-    Evidence, FindingKind, Host, LinkState, Mesh, NodeName, Period, Requirement, Site, Subject, text,
+    Evidence, FindingKind, Host, LinkState, Mesh, NodeName, Period, Requirement, Site, Subject,
+    text,
 };
 
 use super::{BandwidthSuspicions, HostFacts, pair_subject, warning};
@@ -17,7 +18,9 @@ pub(super) fn check_relays(outlook: &Outlook, hosts: &HostFacts, found: &mut Ban
     let Outlook { matrix, meshes, .. } = *outlook;
     let question = Question::new(outlook, &Requirement::default());
     let mut fallen: BTreeMap<Ends, Evidence> = BTreeMap::new();
-    for (ends, pair) in matrix.pairs().filter(|(_, pair)| pair.last_measured(Mesh::Direct).is_some()) {
+    for (ends, pair) in
+        matrix.pairs().filter(|(_, pair)| pair.last_measured(Mesh::Direct).is_some())
+    {
         let ends @ [a, b] = sorted(ends.map(|end| matrix.name(end)));
         let by_runs = || {
             pair.last_measured(Mesh::HubRelay).filter(|&at| question.is_known(at))?;
@@ -27,21 +30,29 @@ pub(super) fn check_relays(outlook: &Outlook, hosts: &HostFacts, found: &mut Ban
             fallen.insert(ends, format!("{a} ↔ {b}: {}", both_ways(outlook, pair)).into());
         }
     }
-    for (a, b) in hosts.been_direct.iter().flat_map(|&(a, peers)| peers.iter().map(move |b| (a, b))) {
+    for (a, b) in hosts.been_direct.iter().flat_map(|&(a, peers)| peers.iter().map(move |b| (a, b)))
+    {
         if meshes.between(a, b) == Some(Mesh::HubRelay) {
-            fallen.entry([a, b]).or_insert_with(|| format!("{a} ↔ {b}: the overlay had a direct path, and now relays").into());
+            fallen.entry([a, b]).or_insert_with(|| {
+                format!("{a} ↔ {b}: the overlay had a direct path, and now relays").into()
+            });
         }
     }
 
     let action = |whose: String| {
-        format!("Check the overlay's endpoints for {whose} with `wg show` or `tailscale ping`, and the NAT and firewall rules for its UDP port.")
+        format!(
+            "Check the overlay's endpoints for {whose} with `wg show` or `tailscale ping`, and the NAT and firewall rules for its UDP port."
+        )
     };
     for (culprit, evidence) in culprits(outlook, fallen) {
         let (topic, subject, summary, whose) = match culprit {
             Culprit::Host(node) => (
                 Topic::HostRelay(node.clone()),
                 Subject::Host { node: node.clone() },
-                format!("{node} has fallen back from direct to hub-relay with {}", text::count(evidence.len(), "peer")),
+                format!(
+                    "{node} has fallen back from direct to hub-relay with {}",
+                    text::count(evidence.len(), "peer")
+                ),
                 node.to_string(),
             ),
             Culprit::Pair(ends @ [a, b]) => (
@@ -51,14 +62,23 @@ pub(super) fn check_relays(outlook: &Outlook, hosts: &HostFacts, found: &mut Ban
                 format!("{a} and {b}"),
             ),
         };
-        found.suspect(topic, || warning(FindingKind::RelayFallback, subject, summary, evidence, action(whose)));
+        found.suspect(topic, || {
+            warning(FindingKind::RelayFallback, subject, summary, evidence, action(whose))
+        });
     }
 }
 
 fn both_ways(outlook: &Outlook, pair: &Pair) -> String {
     let over = |mesh| {
-        let latest = pair.series.iter().filter(|series| series.kind.mesh == mesh).max_by_key(|series| series.latest_at);
-        latest.map_or_else(|| format!("{mesh} is not measured yet"), |series| format!("{mesh} {}", briefly(outlook, series)))
+        let latest = pair
+            .series
+            .iter()
+            .filter(|series| series.kind.mesh == mesh)
+            .max_by_key(|series| series.latest_at);
+        latest.map_or_else(
+            || format!("{mesh} is not measured yet"),
+            |series| format!("{mesh} {}", briefly(outlook, series)),
+        )
     };
     format!("{}; {}", over(Mesh::Direct), over(Mesh::HubRelay))
 }
@@ -75,27 +95,47 @@ pub(super) fn check_sockets(outlook: &Outlook, hosts: &HostFacts, found: &mut Ba
     let question = Question::new(outlook, &Requirement::default());
     let mut fallen = BTreeMap::new();
     for (ends, pair) in matrix.pairs() {
-        let told = || pair.series.iter().filter(|series| series.kind.collective.is_nccl() && series.kind.transport.is_some());
+        let told = || {
+            pair.series.iter().filter(|series| {
+                series.kind.collective.is_nccl() && series.kind.transport.is_some()
+            })
+        };
         let latest = told().max_by_key(|series| (series.latest_at, !uses_sockets(series)));
-        let Some(latest) = latest.filter(|latest| uses_sockets(latest) && question.is_known(latest.latest_at)) else {
+        let Some(latest) =
+            latest.filter(|latest| uses_sockets(latest) && question.is_known(latest.latest_at))
+        else {
             continue;
         };
         let names @ [a, b] = sorted(ends.map(|end| matrix.name(end)));
         // Between sites, or through a relay, sockets are all there is.
         let [here, there]: [&Site; 2] = ends.map(|end| matrix.site(end));
-        let agents: Vec<_> = names.iter().filter_map(|&name| hosts.fabric.hosts.get(name)).collect();
-        let has_rdma = if agents.is_empty() { told().any(|series| !uses_sockets(series)) } else { agents.into_iter().all(has_rdma) };
+        let agents: Vec<_> =
+            names.iter().filter_map(|&name| hosts.fabric.hosts.get(name)).collect();
+        let has_rdma = if agents.is_empty() {
+            told().any(|series| !uses_sockets(series))
+        } else {
+            agents.into_iter().all(has_rdma)
+        };
         if has_rdma && here.is_beside(there) && latest.kind.mesh == Mesh::Direct {
-            fallen.insert(names, format!("{a} ↔ {b} over sockets: {}", briefly(outlook, latest)).into());
+            fallen.insert(
+                names,
+                format!("{a} ↔ {b} over sockets: {}", briefly(outlook, latest)).into(),
+            );
         }
     }
 
     for (culprit, evidence) in culprits(outlook, fallen) {
         let (topic, subject, whose) = match culprit {
-            Culprit::Host(node) => (Topic::HostSockets(node.clone()), Subject::Host { node: node.clone() }, format!("on {node}")),
-            Culprit::Pair(ends @ [a, b]) => {
-                (Topic::PairSockets(a.clone(), b.clone()), pair_subject(ends), format!("between {a} and {b}"))
-            }
+            Culprit::Host(node) => (
+                Topic::HostSockets(node.clone()),
+                Subject::Host { node: node.clone() },
+                format!("on {node}"),
+            ),
+            Culprit::Pair(ends @ [a, b]) => (
+                Topic::PairSockets(a.clone(), b.clone()),
+                pair_subject(ends),
+                format!("between {a} and {b}"),
+            ),
         };
         found.suspect(topic, || {
             warning(
@@ -125,7 +165,10 @@ enum Culprit<'a> {
 }
 
 /// Puts each pair under the end that has the trouble with more peers, if one has.
-fn culprits<'a>(outlook: &Outlook, mut pairs: BTreeMap<Ends<'a>, Evidence>) -> BTreeMap<Culprit<'a>, Vec<Evidence>> {
+fn culprits<'a>(
+    outlook: &Outlook,
+    mut pairs: BTreeMap<Ends<'a>, Evidence>,
+) -> BTreeMap<Culprit<'a>, Vec<Evidence>> {
     pairs.retain(|ends, _| ends.iter().all(|&end| !outlook.out_of_service.contains(end)));
     let mut peers: BTreeMap<&NodeName, usize> = BTreeMap::new();
     pairs.keys().flatten().for_each(|end| *peers.entry(end).or_default() += 1);

@@ -8,10 +8,11 @@ mod slow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use railsight_model::{
-    Bandwidth, Collective, RailName, Diagnosis, Evidence, Fabric, FindingKind, Layout, NodeName, Requirement, Severity, Subject,
+    Bandwidth, Collective, Diagnosis, Evidence, Fabric, FindingKind, Layout, NodeName, RailName,
+    Requirement, Severity, Subject,
 };
 
-use super::{Figure, Matrix, NodeIndex, Pair, Series, Outlook, Question, Scope, Survey};
+use super::{Figure, Matrix, NodeIndex, Outlook, Pair, Question, Scope, Series, Survey};
 use crate::Topic;
 
 /// More findings of one kind than this would tell nobody more.
@@ -36,7 +37,8 @@ impl BandwidthSuspicions {
         fallback::check_relays(&outlook, hosts, &mut found);
         fallback::check_sockets(&outlook, hosts, &mut found);
         for ((collective, rail), pairs) in pairs_by_test(outlook.matrix) {
-            let mut question = Question::new(&outlook, &Requirement { collective, ..Requirement::default() });
+            let mut question =
+                Question::new(&outlook, &Requirement { collective, ..Requirement::default() });
             question.scope = rail.cloned().map_or(Scope::WholeNodes, Scope::Rail);
             let survey = Survey::of_pairs(outlook, question, pairs.into_iter());
             slow::check_hosts(&survey, hosts, &mut found);
@@ -123,6 +125,10 @@ fn measured(survey: &Survey, figure: Figure, expected: Option<Bandwidth>) -> Evi
 /// The command that measures `nodes` again as `survey` saw them.
 fn retest(survey: &Survey, nodes: &str) -> String {
     let question = &survey.question;
-    let per_rail = if question.collective.is_nccl() && question.scope != Scope::WholeNodes { " --per-rail" } else { "" };
+    let per_rail = if question.collective.is_nccl() && question.scope != Scope::WholeNodes {
+        " --per-rail"
+    } else {
+        ""
+    };
     format!("`railsight bench {nodes} --collective {}{per_rail}`", question.collective)
 }

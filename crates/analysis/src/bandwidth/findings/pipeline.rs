@@ -56,12 +56,20 @@ pub(super) fn check(outlook: &Outlook, found: &mut BandwidthSuspicions) {
 fn latest_failures(outlook: &Outlook, family: Family) -> impl Iterator<Item = Evidence> {
     let matrix = outlook.matrix;
     let mishaps = matrix.pairs().flat_map(|(_, pair)| &pair.mishaps);
-    let mut failures: Vec<_> =
-        mishaps.filter(|mishap| mishap.outcome.is_failure() && Family::of(mishap.kind.collective) == family).collect();
+    let mut failures: Vec<_> = mishaps
+        .filter(|mishap| {
+            mishap.outcome.is_failure() && Family::of(mishap.kind.collective) == family
+        })
+        .collect();
     failures.sort_by_key(|mishap| Reverse(mishap.at));
     failures.into_iter().map(|mishap| {
         let [src, dst] = mishap.ends.map(|end| matrix.name(end));
         let detail = mishap.detail.as_ref().map(|detail| format!(": {detail}")).unwrap_or_default();
-        format!("{src} ↔ {dst}: {} {} ago{detail}", mishap.outcome, Period::between(mishap.at, outlook.now)).into()
+        format!(
+            "{src} ↔ {dst}: {} {} ago{detail}",
+            mishap.outcome,
+            Period::between(mishap.at, outlook.now)
+        )
+        .into()
     })
 }

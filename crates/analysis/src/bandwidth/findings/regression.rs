@@ -22,14 +22,21 @@ const ONE_PASS: Duration = Duration::from_secs(12 * 3600);
 pub(super) fn check(survey: &Survey, found: &mut BandwidthSuspicions) {
     let fallen_classes = check_classes(survey, found);
     for edge in &survey.edges {
-        let Some(usual) = edge.figure().filter(|&usual| !fallen_classes.contains(&survey.class_key(usual))) else {
+        let Some(usual) =
+            edge.figure().filter(|&usual| !fallen_classes.contains(&survey.class_key(usual)))
+        else {
             continue;
         };
         // Some faults show only under the heaviest load.
-        let largest = usual.series.slices.last().filter(|slice| slice.size_bytes > Question::USUAL_SIZE);
-        let largest = largest.map(|slice| Figure { slice, ..usual }).filter(|largest| largest.at() >= usual.at());
+        let largest =
+            usual.series.slices.last().filter(|slice| slice.size_bytes > Question::USUAL_SIZE);
+        let largest = largest
+            .map(|slice| Figure { slice, ..usual })
+            .filter(|largest| largest.at() >= usual.at());
         let fall = |figure: Figure<'_>| fall(figure.slice, survey.outlook.rules.regression_ratio);
-        let Some((figure, fall)) = [usual].into_iter().chain(largest).find_map(|figure| Some((figure, fall(figure)?))) else {
+        let Some((figure, fall)) =
+            [usual].into_iter().chain(largest).find_map(|figure| Some((figure, fall(figure)?)))
+        else {
             continue;
         };
         let ends @ [a, b] = sorted(survey.names(edge.ends));
@@ -56,10 +63,12 @@ struct Fall {
 }
 
 fn fall(slice: &Slice, ratio: f64) -> Option<Fall> {
-    let mut past: Vec<_> = slice.history().rev().skip(SUSTAINED).map(|reading| reading.busbw).collect();
+    let mut past: Vec<_> =
+        slice.history().rev().skip(SUSTAINED).map(|reading| reading.busbw).collect();
     let from = (past.len() >= SUSTAINED).then(|| past_level(&mut past))??;
     let low = || slice.history().rev().take_while(|reading| reading.busbw.0 < from.0 * ratio);
-    Some(Fall { from, since: low().last()?.at, runs: low().count() }).filter(|fall| fall.runs >= SUSTAINED)
+    Some(Fall { from, since: low().last()?.at, runs: low().count() })
+        .filter(|fall| fall.runs >= SUSTAINED)
 }
 
 /// Never the single best: that may be a fluke.
@@ -82,12 +91,16 @@ fn check_classes(survey: &Survey, found: &mut BandwidthSuspicions) -> HashSet<Cl
         // One slow host that is retested with many peers must not pass for the class.
         let hosts: HashSet<_> = present.iter().flat_map(|figure| figure.series.ends).collect();
         let is_in_all = |host| present.iter().all(|figure| figure.series.ends.contains(host));
-        if present.len() < SUSTAINED.max(figures.len() / 4) || past.len() < SUSTAINED || hosts.iter().any(is_in_all) {
+        if present.len() < SUSTAINED.max(figures.len() / 4)
+            || past.len() < SUSTAINED
+            || hosts.iter().any(is_in_all)
+        {
             return None;
         }
         let from = quantile(&mut past, 0.5)?;
         let mut now: Vec<_> = present.iter().map(|figure| figure.busbw()).collect();
-        let to = quantile(&mut now, PAST_LEVEL).filter(|to| to.0 < from.0 * survey.outlook.rules.regression_ratio)?;
+        let to = quantile(&mut now, PAST_LEVEL)
+            .filter(|to| to.0 < from.0 * survey.outlook.rules.regression_ratio)?;
 
         let class = key.spelt_out(survey.outlook.matrix).to_string();
         let pairs = text::count(present.len(), "pair");

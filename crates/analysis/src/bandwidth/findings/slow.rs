@@ -24,9 +24,12 @@ impl<'a> Record<'a> {
     /// The slow figures that speak against the host: those since it last did well, or all of them
     /// if they are most of what it has and include its latest.
     fn against(&self) -> impl Iterator<Item = &(NodeIndex, Figure<'a>)> {
-        let latest_is_slow = self.slow.iter().any(|(_, figure)| Some(figure.at()) >= self.last_good);
+        let latest_is_slow =
+            self.slow.iter().any(|(_, figure)| Some(figure.at()) >= self.last_good);
         let mostly_slow = latest_is_slow && self.slow.len() >= 2 * self.good;
-        self.slow.iter().filter(move |(_, figure)| mostly_slow || Some(figure.at()) > self.last_good)
+        self.slow
+            .iter()
+            .filter(move |(_, figure)| mostly_slow || Some(figure.at()) > self.last_good)
     }
 }
 
@@ -34,7 +37,9 @@ pub(super) fn check_hosts(survey: &Survey, hosts: &HostFacts, found: &mut Bandwi
     let matrix = survey.outlook.matrix;
     let mut records = vec![Record::default(); matrix.nodes().len()];
     for edge in &survey.edges {
-        let Some((figure, floor)) = edge.figure().and_then(|figure| Some((figure, survey.floor(figure)?))) else {
+        let Some((figure, floor)) =
+            edge.figure().and_then(|figure| Some((figure, survey.floor(figure)?)))
+        else {
             continue;
         };
         for [end, peer] in [edge.ends, [edge.ends[1], edge.ends[0]]] {
@@ -49,8 +54,11 @@ pub(super) fn check_hosts(survey: &Survey, hosts: &HostFacts, found: &mut Bandwi
     }
 
     // The host with the most against it takes the blame, and clears its peers of those figures.
-    let mut suspects: Vec<_> = matrix.nodes().filter(|node| records[node.get()].slow.len() >= WITNESSES).collect();
-    suspects.sort_by_key(|node| (records[node.get()].good > 0, Reverse(records[node.get()].slow.len())));
+    let mut suspects: Vec<_> =
+        matrix.nodes().filter(|node| records[node.get()].slow.len() >= WITNESSES).collect();
+    suspects.sort_by_key(|node| {
+        (records[node.get()].good > 0, Reverse(records[node.get()].slow.len()))
+    });
     let mut is_blamed = vec![false; records.len()];
     for node in suspects {
         let is_witness = |peer: NodeIndex| records[peer.get()].good > 0 && !is_blamed[peer.get()];
@@ -65,8 +73,18 @@ pub(super) fn check_hosts(survey: &Survey, hosts: &HostFacts, found: &mut Bandwi
 }
 
 /// `figures` has the best first.
-fn blame(survey: &Survey, hosts: &HostFacts, node: &NodeName, figures: &[Figure], found: &mut BandwidthSuspicions) {
-    let Some((best, class)) = figures.first().and_then(|&best| Some((best, survey.calibration(best)?))) else { return };
+fn blame(
+    survey: &Survey,
+    hosts: &HostFacts,
+    node: &NodeName,
+    figures: &[Figure],
+    found: &mut BandwidthSuspicions,
+) {
+    let Some((best, class)) =
+        figures.first().and_then(|&best| Some((best, survey.calibration(best)?)))
+    else {
+        return;
+    };
     let rail = match &survey.question.scope {
         Scope::Rail(rail) => Some(rail),
         _ => None,
@@ -92,12 +110,17 @@ fn blame(survey: &Survey, hosts: &HostFacts, node: &NodeName, figures: &[Figure]
         figures.iter().map(|&figure| measured(survey, figure, survey.floor(figure))),
         format!(
             "Those peers do well with others. Check the link speed, PCIe width and speed, and error counters of {name}{}; then run {}.",
-            if rail.is_none() && survey.question.collective.is_nccl() { ", and look for the NIC with --per-rail" } else { "" },
+            if rail.is_none() && survey.question.collective.is_nccl() {
+                ", and look for the NIC with --per-rail"
+            } else {
+                ""
+            },
             retest(survey, node.as_str())
         ),
     );
     // A run on one rail says which NIC, which a run over the whole node cannot.
-    let known = found.0.entry(Topic::HostBandwidth(node.clone())).or_insert_with(|| diagnosis.clone());
+    let known =
+        found.0.entry(Topic::HostBandwidth(node.clone())).or_insert_with(|| diagnosis.clone());
     match (&known.subject, &diagnosis.subject) {
         (Subject::Host { .. }, Subject::Nic(_)) => *known = diagnosis,
         _ if *known != diagnosis && known.evidence.len() < 2 * super::MAX_EVIDENCE => {
@@ -109,14 +132,17 @@ fn blame(survey: &Survey, hosts: &HostFacts, node: &NodeName, figures: &[Figure]
 
 fn port_on(hosts: &HostFacts, node: &NodeName, rail: &RailName) -> Option<PortRef> {
     let host = hosts.fabric.hosts.get(node)?;
-    let nic = host.probed_nics().find(|nic| hosts.layout.rails.get(&host.nic_id(nic)) == Some(rail))?;
+    let nic =
+        host.probed_nics().find(|nic| hosts.layout.rails.get(&host.nic_id(nic)) == Some(rail))?;
     Some(PortRef::new(host, nic))
 }
 
 /// Pairs that were below the floor twice in a row.
 pub(super) fn check_pairs(survey: &Survey, found: &mut BandwidthSuspicions) {
     for edge in &survey.edges {
-        let Some((figure, class)) = edge.figure().and_then(|figure| Some((figure, survey.calibration(figure)?))) else {
+        let Some((figure, class)) =
+            edge.figure().and_then(|figure| Some((figure, survey.calibration(figure)?)))
+        else {
             continue;
         };
         let Some(floor) = class.floor.map(|floor| floor.get()) else { continue };

@@ -34,7 +34,9 @@ pub(in crate::bandwidth) fn explain_absence(survey: &Survey, nodes: &[&NodeName]
                 } else if question.is_about(&series.kind) {
                     match series.slice_for(question.size_bytes) {
                         Some(slice) => traces.latest = traces.latest.max(Some(slice.latest.at)),
-                        None => traces.other_sizes.extend(series.slices.iter().map(|slice| slice.size_bytes)),
+                        None => traces
+                            .other_sizes
+                            .extend(series.slices.iter().map(|slice| slice.size_bytes)),
                     }
                 }
             }
@@ -43,9 +45,13 @@ pub(in crate::bandwidth) fn explain_absence(survey: &Survey, nodes: &[&NodeName]
 
     let wanted = question.describe();
     let reason = |&node: &&NodeName| {
-        let traces = matrix.index(node).and_then(|index| traces[index.get()].take()).unwrap_or_default();
+        let traces =
+            matrix.index(node).and_then(|index| traces[index.get()].take()).unwrap_or_default();
         let instead = if !traces.other_sizes.is_empty() {
-            format!(", only at {}", text::list(traces.other_sizes.iter().rev().map(|&size| ByteSize(size))))
+            format!(
+                ", only at {}",
+                text::list(traces.other_sizes.iter().rev().map(|&size| ByteSize(size)))
+            )
         } else if !traces.other_collectives.is_empty() {
             format!(", only with {}", text::list(&traces.other_collectives))
         } else {
@@ -54,11 +60,19 @@ pub(in crate::bandwidth) fn explain_absence(survey: &Survey, nodes: &[&NodeName]
         let (kind, text) = match traces.latest {
             Some(at) if at < question.fresh_since => {
                 let tier = if question.is_known(at) { "stale" } else { "uncharacterized" };
-                (ReasonKind::Stale, format!("{node} is {tier}: its latest figure for {wanted} is {} old", survey.age(at)))
+                (
+                    ReasonKind::Stale,
+                    format!(
+                        "{node} is {tier}: its latest figure for {wanted} is {} old",
+                        survey.age(at)
+                    ),
+                )
             }
             Some(_) => (
                 ReasonKind::Unmeasured,
-                format!("{node} is unknown: its pairs have failed, changed their mesh or left service since they were measured"),
+                format!(
+                    "{node} is unknown: its pairs have failed, changed their mesh or left service since they were measured"
+                ),
             ),
             None => (
                 ReasonKind::Unmeasured,

@@ -27,8 +27,10 @@ impl<'a> Judge<'a> {
         let mut judge = Self { survey, requirement, relayed: HashMap::new() };
         if requirement.min_direct_ratio.is_some() {
             let pairs = survey.outlook.matrix.pairs();
-            judge.relayed =
-                calibrate(&survey.outlook, pairs.filter_map(|(_, pair)| judge.own_relay_figure(pair)));
+            judge.relayed = calibrate(
+                &survey.outlook,
+                pairs.filter_map(|(_, pair)| judge.own_relay_figure(pair)),
+            );
         }
         judge
     }
@@ -43,10 +45,17 @@ impl<'a> Judge<'a> {
     }
 
     /// The pair's own, else its class's; and whether it is its own.
-    pub(super) fn relay_figure(&self, like: Figure, pair: Option<&Pair>) -> Option<(Bandwidth, bool)> {
+    pub(super) fn relay_figure(
+        &self,
+        like: Figure,
+        pair: Option<&Pair>,
+    ) -> Option<(Bandwidth, bool)> {
         let own = pair.and_then(|pair| self.own_relay_figure(pair));
         own.map(|own| (own.busbw(), true)).or_else(|| {
-            Some((self.relayed.get(&self.survey.class_key(like).over(Mesh::HubRelay))?.median, false))
+            Some((
+                self.relayed.get(&self.survey.class_key(like).over(Mesh::HubRelay))?.median,
+                false,
+            ))
         })
     }
 
@@ -70,17 +79,23 @@ impl<'a> Judge<'a> {
 
     /// The least that passes for a pair of the class of `like` that was never measured.
     pub(in crate::bandwidth) fn bar(&self, like: Figure) -> Bandwidth {
-        let by_ratio = self.requirement.min_direct_ratio.map_or(0.0, |ratio| match like.series.kind.mesh {
-            Mesh::Direct => self.relay_figure(like, None).map_or(0.0, |(relay, _)| relay.0 * ratio),
-            Mesh::HubRelay => f64::INFINITY,
-        });
+        let by_ratio =
+            self.requirement.min_direct_ratio.map_or(0.0, |ratio| match like.series.kind.mesh {
+                Mesh::Direct => {
+                    self.relay_figure(like, None).map_or(0.0, |(relay, _)| relay.0 * ratio)
+                }
+                Mesh::HubRelay => f64::INFINITY,
+            });
         Bandwidth(self.floor(like).unwrap_or_default().0.max(by_ratio))
     }
 
     /// Its figure, if that is fresh and good enough.
     pub(in crate::bandwidth) fn passing(&self, edge: &Edge) -> Option<Bandwidth> {
         let Standing::Fresh(figure) = edge.standing else { return None };
-        self.shortfalls(figure.busbw(), figure, Some(edge.pair)).next().is_none().then(|| figure.busbw())
+        self.shortfalls(figure.busbw(), figure, Some(edge.pair))
+            .next()
+            .is_none()
+            .then(|| figure.busbw())
     }
 
     /// The rest of a sentence whose subject is a figure.
@@ -94,7 +109,8 @@ impl<'a> Judge<'a> {
             Shortfall::BelowFloor(floor) => {
                 let calibration = self.survey.calibration(like);
                 let origin = calibration.filter(|_| self.requirement.min_busbw_gb_per_s.is_none());
-                let origin = origin.map(|class| format!(", {}", class.origin())).unwrap_or_default();
+                let origin =
+                    origin.map(|class| format!(", {}", class.origin())).unwrap_or_default();
                 (ReasonKind::BelowFloor, format!("is below the floor of {floor}{origin}"))
             }
             Shortfall::Relayed => {
@@ -119,11 +135,16 @@ impl<'a> Judge<'a> {
         let unknown = match edge.standing {
             Standing::Fresh(_) => None,
             Standing::Stale(figure) => {
-                let max_age: Period = self.requirement.max_age.unwrap_or(survey.outlook.rules.fresh_for);
-                Some((ReasonKind::Stale, format!("{} is stale: older than {max_age}", survey.describe(figure))))
+                let max_age: Period =
+                    self.requirement.max_age.unwrap_or(survey.outlook.rules.fresh_for);
+                Some((
+                    ReasonKind::Stale,
+                    format!("{} is stale: older than {max_age}", survey.describe(figure)),
+                ))
             }
             Standing::Failed(mishap) => {
-                let detail = mishap.detail.as_ref().map(|detail| format!(": {}", text::printable(detail)));
+                let detail =
+                    mishap.detail.as_ref().map(|detail| format!(": {}", text::printable(detail)));
                 let text = format!(
                     "{}: its last {} run ended in {} {} ago{}",
                     survey.label(edge.ends),
@@ -136,7 +157,10 @@ impl<'a> Judge<'a> {
             }
             Standing::Rerouted(mesh) => Some((
                 ReasonKind::Unmeasured,
-                format!("{} is {mesh} now, and has no recent figure as such", survey.label(edge.ends)),
+                format!(
+                    "{} is {mesh} now, and has no recent figure as such",
+                    survey.label(edge.ends)
+                ),
             )),
         };
         let short = edge.figure().into_iter().flat_map(|figure| {

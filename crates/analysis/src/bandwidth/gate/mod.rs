@@ -54,7 +54,11 @@ pub(super) struct Gate<'a> {
 }
 
 impl<'a> Gate<'a> {
-    pub(super) fn new(judge: &'a Judge<'a>, inference: &'a Inference<'a>, reasons: Vec<Reason>) -> Self {
+    pub(super) fn new(
+        judge: &'a Judge<'a>,
+        inference: &'a Inference<'a>,
+        reasons: Vec<Reason>,
+    ) -> Self {
         Self {
             judge,
             inference,
@@ -75,10 +79,11 @@ impl<'a> Gate<'a> {
         let measured_with = self.judge_measured(&members);
 
         let inference = self.inference;
-let is_linked = |index| inference.best_link(index).is_some();
+        let is_linked = |index| inference.best_link(index).is_some();
         // A host whose only pairs were objected to just now needs no second reason.
         let is_absent = |node: &&NodeName| {
-            let is_explained = |index: NodeIndex| is_linked(index) || !measured_with[index.get()].is_empty();
+            let is_explained =
+                |index: NodeIndex| is_linked(index) || !measured_with[index.get()].is_empty();
             !out_of_service.contains(*node) && !matrix.index(node).is_some_and(is_explained)
         };
         let absent: Vec<_> = nodes.iter().filter(is_absent).collect();
@@ -109,7 +114,9 @@ let is_linked = |index| inference.best_link(index).is_some();
         let mut is_member = vec![false; survey.outlook.matrix.nodes().len()];
         members.iter().for_each(|member| is_member[member.get()] = true);
         let mut measured_with = vec![Vec::new(); is_member.len()];
-        for edge in survey.edges.iter().filter(|edge| edge.ends.iter().all(|end| is_member[end.get()])) {
+        for edge in
+            survey.edges.iter().filter(|edge| edge.ends.iter().all(|end| is_member[end.get()]))
+        {
             // The edges come sorted, and so these lists do.
             let [a, b] = edge.ends;
             measured_with[a.get()].push(b);
@@ -120,9 +127,9 @@ let is_linked = |index| inference.best_link(index).is_some();
                 self.note_what_is_unchecked(figure, Some(edge.pair), 1);
             }
             if self.judge.passing(edge).is_some() {
-continue;
-}
-if self.reasons.len() < MAX_REASONS {
+                continue;
+            }
+            if self.reasons.len() < MAX_REASONS {
                 self.object(self.judge.objections(edge));
             } else {
                 self.reasons_omitted += 1;
@@ -147,7 +154,10 @@ if self.reasons.len() < MAX_REASONS {
                 }
             }
         });
-        estimates.into_iter().rev().for_each(|(estimate, crowd)| self.judge_estimate(estimate, crowd));
+        estimates
+            .into_iter()
+            .rev()
+            .for_each(|(estimate, crowd)| self.judge_estimate(estimate, crowd));
 
         for ((sites, mesh), Crowd { pairs, example }) in without_example {
             let [a, b] = sites.map(|site| matrix.site_at(site));
@@ -159,13 +169,19 @@ if self.reasons.len() < MAX_REASONS {
             self.object([Reason::new(ReasonKind::Unmeasured, survey.names(example), text)]);
         }
         if let [first, second, ..] = &groups[..] {
-            let group = |group: &Vec<_>| format!("({})", text::list(group.iter().map(|&node| matrix.name(node))));
+            let group = |group: &Vec<_>| {
+                format!("({})", text::list(group.iter().map(|&node| matrix.name(node))))
+            };
             let text = format!(
                 "the pairs between {} groups are unknown: never measured, and no chain of fresh figures joins them to infer from: {}",
                 groups.len(),
                 text::list(groups.iter().map(group))
             );
-            self.object([Reason::new(ReasonKind::Unlinked, survey.names([first[0], second[0]]), text)]);
+            self.object([Reason::new(
+                ReasonKind::Unlinked,
+                survey.names([first[0], second[0]]),
+                text,
+            )]);
         }
     }
 
@@ -202,7 +218,12 @@ if self.reasons.len() < MAX_REASONS {
     }
 
     /// Of equals the first stays, and so a measured pair.
-    fn weigh(&mut self, figure: Figure<'a>, like: Figure<'a>, inferred_for: Option<[NodeIndex; 2]>) {
+    fn weigh(
+        &mut self,
+        figure: Figure<'a>,
+        like: Figure<'a>,
+        inferred_for: Option<[NodeIndex; 2]>,
+    ) {
         if self.weakest.is_none_or(|(weakest, ..)| figure.busbw() < weakest.busbw()) {
             self.weakest = Some((figure, like, inferred_for));
         }
@@ -212,7 +233,9 @@ if self.reasons.len() < MAX_REASONS {
         if self.judge.floor(like).is_none() {
             self.without_floor += pairs;
         }
-        if self.judge.requirement.min_direct_ratio.is_some() && like.series.kind.mesh == Mesh::Direct {
+        if self.judge.requirement.min_direct_ratio.is_some()
+            && like.series.kind.mesh == Mesh::Direct
+        {
             match self.judge.relay_figure(like, pair) {
                 None => self.without_relay_figure += pairs,
                 Some((_, false)) => self.against_class_relay += pairs,
@@ -233,17 +256,23 @@ if self.reasons.len() < MAX_REASONS {
                 survey.describe(figure)
             )
         };
-        
+
         Some(WeakestPair {
             src_node: src_node.clone(),
             dst_node: dst_node.clone(),
             busbw_gb_per_s: figure.busbw(),
-floor_gb_per_s: self.judge.floor(like),
+            floor_gb_per_s: self.judge.floor(like),
             size_bytes: figure.slice.size_bytes,
             mesh: like.series.kind.mesh,
             rail: figure.series.kind.rail.clone(),
             measured_at: figure.at(),
-            age_seconds: survey.outlook.now.duration_since(figure.at()).as_secs().max(0).unsigned_abs(),
+            age_seconds: survey
+                .outlook
+                .now
+                .duration_since(figure.at())
+                .as_secs()
+                .max(0)
+                .unsigned_abs(),
             inferred_from: inferred_for.map(source),
         })
     }
@@ -254,11 +283,21 @@ floor_gb_per_s: self.judge.floor(like),
                 self.counts.inferred,
                 "not measured, but inferred from the chains of fresh figures that join them, their ends' latest figures and their class's median",
             ),
-            (self.without_floor, "held to no floor: none was given, and the class has too few pairs to calibrate one"),
-            (self.against_class_relay, "held against the class's relay figure, for lack of the pair's own"),
-            (self.without_relay_figure, "not checked for the direct-to-relay ratio: there is no relay figure for the pair or its class"),
+            (
+                self.without_floor,
+                "held to no floor: none was given, and the class has too few pairs to calibrate one",
+            ),
+            (
+                self.against_class_relay,
+                "held against the class's relay figure, for lack of the pair's own",
+            ),
+            (
+                self.without_relay_figure,
+                "not checked for the direct-to-relay ratio: there is no relay figure for the pair or its class",
+            ),
         ];
-        let note = |(pairs, what)| (pairs > 0).then(|| format!("{} {what}", text::count(pairs, "pair")));
+        let note =
+            |(pairs, what)| (pairs > 0).then(|| format!("{} {what}", text::count(pairs, "pair")));
         notes.into_iter().filter_map(note).collect()
     }
 }

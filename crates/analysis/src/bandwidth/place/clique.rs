@@ -35,11 +35,17 @@ pub(super) struct Graph(Vec<Set>);
 impl Graph {
     /// Joins the hosts whose cell is at least `least`. The diagonal must be lower.
     pub(super) fn new<'a>(rows: impl Iterator<Item = &'a [u16]>, least: u16) -> Self {
-        let word = |cells: &[u16]| cells.iter().rfold(0, |word, &cell| word << 1 | u64::from(cell >= least));
+        let word = |cells: &[u16]| {
+            cells.iter().rfold(0, |word, &cell| word << 1 | u64::from(cell >= least))
+        };
         Self(rows.map(|row| Set(row.chunks(64).map(word).collect())).collect())
     }
 
-    pub(super) fn clique(&self, among: impl IntoIterator<Item = usize>, size: usize) -> Option<Vec<usize>> {
+    pub(super) fn clique(
+        &self,
+        among: impl IntoIterator<Item = usize>,
+        size: usize,
+    ) -> Option<Vec<usize>> {
         let mut order: Vec<_> = among.into_iter().collect();
         let mut open = Set(vec![0; self.0.len().div_ceil(64)]);
         order.iter().for_each(|&host| open.flip(host));
@@ -64,7 +70,8 @@ impl Graph {
         let (mut next, mut effort) = (0, 0);
         while chosen.len() < size {
             let may_suffice = chosen.len() + count(open.0.iter().copied()) >= size;
-            let pick = may_suffice.then(|| (next..order.len()).find(|&at| open.contains(order[at])));
+            let pick =
+                may_suffice.then(|| (next..order.len()).find(|&at| open.contains(order[at])));
             if let Some(Some(at)) = pick {
                 open.flip(order[at]);
                 let narrowed = Set(open.common(&self.0[order[at]]).collect());

@@ -47,7 +47,8 @@ impl Grades {
         let mut bars = vec![None; links.len()];
         inference.chains(hosts, |ends, chain| {
             let Some(estimate) = inference.estimate(ends, chain) else { return };
-            let bar = *bars[estimate.typical].get_or_insert_with(|| judge.bar(links[estimate.typical].figure));
+            let bar = *bars[estimate.typical]
+                .get_or_insert_with(|| judge.bar(links[estimate.typical].figure));
             if links[estimate.limit].busbw >= bar {
                 set(ends, link_grades[estimate.limit]);
             }
@@ -74,7 +75,8 @@ impl Grades {
     }
 
     pub(super) fn weakest(&self, set: &[usize]) -> u16 {
-        let pairs = set.iter().enumerate().flat_map(|(at, &a)| set[..at].iter().map(move |&b| (a, b)));
+        let pairs =
+            set.iter().enumerate().flat_map(|(at, &a)| set[..at].iter().map(move |&b| (a, b)));
         pairs.map(|(a, b)| self.row(a)[b]).min().unwrap_or(u16::MAX)
     }
 

@@ -22,12 +22,18 @@ pub struct Candidate<'a> {
 }
 
 /// The set passes the [`gate`](super::gate()). `nodelist` is left for the caller to fill in.
-pub fn place(outlook: Outlook, candidates: Vec<Candidate>, count: usize, requirement: &Requirement) -> Placement {
+pub fn place(
+    outlook: Outlook,
+    candidates: Vec<Candidate>,
+    count: usize,
+    requirement: &Requirement,
+) -> Placement {
     let survey = Survey::new(outlook, Question::new(&outlook, requirement));
     let (judge, inference) = (Judge::new(&survey, requirement), Inference::new(&survey));
     let (matrix, offered) = (outlook.matrix, candidates.len());
 
-    let (mut hosts, mut groups, mut absent, mut excluded) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let (mut hosts, mut groups, mut absent, mut excluded) =
+        (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     for Candidate { node, group, obstacle } in candidates {
         match (obstacle, matrix.index(node).filter(|&index| inference.best_link(index).is_some())) {
             (Some(reason), _) => excluded.push(exclusion(node, reason)),
@@ -100,26 +106,33 @@ impl Outcome<'_> {
 
         // If its best pair will not do, the host itself is to blame.
         let best = self.inference.best_link(index).map(|link| link.ends);
-        if let Some(reason) = best.and_then(objection).filter(|_| row.iter().all(|&grade| grade == FAILS)) {
+        if let Some(reason) =
+            best.and_then(objection).filter(|_| row.iter().all(|&grade| grade == FAILS))
+        {
             return Reason { text: format!("even its best pair, {}", reason.text), ..reason };
         }
         let Some(&worst) = self.set.iter().min_by_key(|&&member| row[member]) else {
             let passing = row.iter().filter(|&&grade| grade != FAILS).count();
-            return about_host(ReasonKind::NotBest, format!("it passes with {}", text::count(passing, "other candidate")));
+            return about_host(
+                ReasonKind::NotBest,
+                format!("it passes with {}", text::count(passing, "other candidate")),
+            );
         };
         let partner = survey.outlook.matrix.name(self.hosts[worst]);
         match row[worst] {
             FAILS => {
                 let mut failing = self.set.iter().filter(|&&member| row[member] == FAILS);
-                let measured = failing.find_map(|&member| objection(sorted([index, self.hosts[member]])));
+                let measured =
+                    failing.find_map(|&member| objection(sorted([index, self.hosts[member]])));
                 measured.unwrap_or_else(|| {
                     let text = format!("it was not measured with {partner}, and no figure that passes can be inferred");
                     about_host(ReasonKind::Unmeasured, text)
                 })
             }
-            grade if grade < self.weakest => {
-                about_host(ReasonKind::NotBest, format!("it would bring the set down to {}, with {partner}", bandwidth(grade)))
-            }
+            grade if grade < self.weakest => about_host(
+                ReasonKind::NotBest,
+                format!("it would bring the set down to {}, with {partner}", bandwidth(grade)),
+            ),
             _ => about_host(ReasonKind::NotBest, "it is as good, but the set is full".into()),
         }
     }

@@ -24,7 +24,11 @@ fn last_success<T>(end: usize, mut attempt: impl FnMut(usize) -> Option<T>) -> O
 }
 
 /// `groups` has each host's leaf group.
-pub(super) fn best_set(grades: &Grades, groups: &[Option<&GroupName>], count: usize) -> Option<Vec<usize>> {
+pub(super) fn best_set(
+    grades: &Grades,
+    groups: &[Option<&GroupName>],
+    count: usize,
+) -> Option<Vec<usize>> {
     let levels = grades.distinct();
     let fastest = last_success(levels.len(), |level| {
         let graph = grades.graph(levels[level]);
@@ -39,7 +43,12 @@ pub(super) fn best_set(grades: &Grades, groups: &[Option<&GroupName>], count: us
     Some(compact.filter(|compact| span(compact) < span(&fastest)).unwrap_or(fastest))
 }
 
-fn most_compact(grades: &Grades, groups: &[Option<&GroupName>], count: usize, least: u16) -> Option<Vec<usize>> {
+fn most_compact(
+    grades: &Grades,
+    groups: &[Option<&GroupName>],
+    count: usize,
+    least: u16,
+) -> Option<Vec<usize>> {
     let mut members: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for (host, &group) in groups.iter().enumerate() {
         if grades.row(host).iter().filter(|&&grade| grade >= least).count() + 1 >= count {

@@ -7,7 +7,8 @@ use railsight_analysis::bandwidth::{self, Candidate};
 use railsight_api::{GateRequest, PlaceRequest};
 use railsight_formats::hostlist;
 use railsight_model::{
-    Bandwidth, GateReport, GateVerdict, NodeName, Placement, Reason, ReasonKind, Requirement, Severity, text,
+    Bandwidth, GateReport, GateVerdict, NodeName, Placement, Reason, ReasonKind, Requirement,
+    Severity, text,
 };
 
 use crate::fleet::sync::MAX_HOSTS;
@@ -20,7 +21,8 @@ const MAX_CANDIDATES: usize = 8192;
 pub(crate) fn expand(field: &str, lists: &[String]) -> Result<Vec<NodeName>, Refusal> {
     let (mut nodes, mut seen, mut named) = (Vec::new(), HashSet::new(), 0);
     for list in lists {
-        let expanded = hostlist::expand(list).map_err(|error| Refusal::Invalid(format!("{field}: {error}")))?;
+        let expanded = hostlist::expand(list)
+            .map_err(|error| Refusal::Invalid(format!("{field}: {error}")))?;
         named += expanded.len();
         if named > MAX_HOSTS {
             return Err(Refusal::Invalid(format!("{field}: more than {MAX_HOSTS} hosts")));
@@ -46,14 +48,21 @@ pub(crate) fn check_requirement(field: &str, requirement: &Requirement) -> Resul
 }
 
 impl Fleet {
-    pub(crate) fn gate(&self, request: &GateRequest, now: Timestamp) -> Result<GateReport, Refusal> {
+    pub(crate) fn gate(
+        &self,
+        request: &GateRequest,
+        now: Timestamp,
+    ) -> Result<GateReport, Refusal> {
         check_requirement("require", &request.require)?;
         let nodes = expand("nodes", &request.nodes)?;
         if nodes.len() < 2 {
-            return Err(Refusal::Invalid("nodes: a gate judges pairs, so it needs at least two different hosts".into()));
+            return Err(Refusal::Invalid(
+                "nodes: a gate judges pairs, so it needs at least two different hosts".into(),
+            ));
         }
         let mut obstacles = self.obstacles();
-        let mut reasons: Vec<_> = nodes.iter().filter_map(|node| obstacles.remove(node)).flatten().collect();
+        let mut reasons: Vec<_> =
+            nodes.iter().filter_map(|node| obstacles.remove(node)).flatten().collect();
         // A finding on a path names both of its ends.
         let mut told = HashSet::new();
         reasons.retain(|reason| reason.finding.is_none_or(|id| told.insert(id)));
@@ -61,7 +70,10 @@ impl Fleet {
         let mut report = bandwidth::gate(self.outlook(now), &nodes, &request.require, reasons);
         let silent: Vec<_> = nodes.iter().filter(|node| self.has_gone_silent(node, now)).collect();
         if !silent.is_empty() {
-            report.notes.push(format!("the agent is silent, so a new fault would go unseen, on {}", text::list(silent)));
+            report.notes.push(format!(
+                "the agent is silent, so a new fault would go unseen, on {}",
+                text::list(silent)
+            ));
         }
         if request.warn && report.verdict == GateVerdict::Refuse {
             report.verdict = GateVerdict::Warn;
@@ -69,14 +81,23 @@ impl Fleet {
         Ok(report)
     }
 
-    pub(crate) fn place(&self, request: &PlaceRequest, now: Timestamp) -> Result<Placement, Refusal> {
+    pub(crate) fn place(
+        &self,
+        request: &PlaceRequest,
+        now: Timestamp,
+    ) -> Result<Placement, Refusal> {
         check_requirement("require", &request.require)?;
         if !(1..=MAX_HOSTS).contains(&request.count) {
             return Err(Refusal::Invalid(format!("count: must be from 1 to {MAX_HOSTS}")));
         }
         let (outlook, among) = (self.outlook(now), expand("among", &request.among)?);
         let nodes: BTreeSet<_> = if request.among.is_empty() {
-            outlook.matrix.nodes().map(|node| outlook.matrix.name(node)).chain(self.records.keys()).collect()
+            outlook
+                .matrix
+                .nodes()
+                .map(|node| outlook.matrix.name(node))
+                .chain(self.records.keys())
+                .collect()
         } else {
             among.iter().collect()
         };
@@ -88,7 +109,9 @@ impl Fleet {
         }
         let mut obstacles = self.obstacles();
         let candidate = |node| {
-            let silence = || Reason::new(ReasonKind::OutOfService, [node], format!("{node}'s agent is silent"));
+            let silence = || {
+                Reason::new(ReasonKind::OutOfService, [node], format!("{node}'s agent is silent"))
+            };
             let obstacle = obstacles.remove(node).and_then(|reasons| reasons.into_iter().next());
             let obstacle = obstacle.or_else(|| self.has_gone_silent(node, now).then(silence));
             Candidate { node, group: self.layout.group_of.get(node), obstacle }
@@ -99,7 +122,8 @@ impl Fleet {
     }
 
     fn has_gone_silent(&self, node: &NodeName, now: Timestamp) -> bool {
-        !self.bandwidths.out_of_service.contains(node) && self.cursors.get(node).is_some_and(|cursor| self.is_silent(cursor, now))
+        !self.bandwidths.out_of_service.contains(node)
+            && self.cursors.get(node).is_some_and(|cursor| self.is_silent(cursor, now))
     }
 
     /// A silenced finding counts too: nobody wants to hear of it, but it is still there.
@@ -108,15 +132,25 @@ impl Fleet {
         for node in &self.bandwidths.out_of_service {
             let mode = self.records.get(node).map(|record| record.service.mode).unwrap_or_default();
             let text = format!("{node} is out of service: {mode}");
-            obstacles.entry(node).or_default().push(Reason::new(ReasonKind::OutOfService, [node], text));
+            obstacles.entry(node).or_default().push(Reason::new(
+                ReasonKind::OutOfService,
+                [node],
+                text,
+            ));
         }
         for finding in self.ledger.unresolved() {
             let diagnosis = &finding.diagnosis;
             let nodes = diagnosis.subject.nodes();
             for &node in nodes.iter().filter(|_| diagnosis.severity == Severity::Critical) {
-                let text = format!("critical finding {} ({}): {}", finding.id, diagnosis.kind, diagnosis.summary);
+                let text = format!(
+                    "critical finding {} ({}): {}",
+                    finding.id, diagnosis.kind, diagnosis.summary
+                );
                 let reason = Reason::new(ReasonKind::CriticalFinding, nodes.iter().copied(), text);
-                obstacles.entry(node).or_default().push(Reason { finding: Some(finding.id), ..reason });
+                obstacles
+                    .entry(node)
+                    .or_default()
+                    .push(Reason { finding: Some(finding.id), ..reason });
             }
         }
         obstacles

@@ -17,7 +17,11 @@ const MAX_READINGS: usize = 20_000_000;
 const MAX_KINDS: usize = 4096;
 
 impl Fleet {
-    pub(crate) fn decide_samples(&self, samples: Vec<Sample>, now: Timestamp) -> Result<(Vec<Change>, Receipt), Refusal> {
+    pub(crate) fn decide_samples(
+        &self,
+        samples: Vec<Sample>,
+        now: Timestamp,
+    ) -> Result<(Vec<Change>, Receipt), Refusal> {
         let mesh_of = |sample: &Sample| self.mesh(&sample.src_node, &sample.dst_node);
         let mut runs = into_runs(samples, mesh_of, now).map_err(Refusal::Invalid)?;
         runs.iter_mut().for_each(|run| self.add_sites(run));
@@ -39,14 +43,19 @@ impl Fleet {
     }
 
     fn add_sites(&self, run: &mut Run) {
-        for (node, site) in [(&run.src_node, &mut run.src_site), (&run.dst_node, &mut run.dst_site)] {
+        for (node, site) in [(&run.src_node, &mut run.src_site), (&run.dst_node, &mut run.dst_site)]
+        {
             if let Some(record) = self.records.get(node) {
                 *site = std::mem::take(site).or(&Site::of(&record.host.inventory));
             }
         }
     }
 
-    pub(crate) fn decide_runs(&self, mut runs: Vec<Run>, now: Timestamp) -> Result<(Vec<Change>, Receipt), Refusal> {
+    pub(crate) fn decide_runs(
+        &self,
+        mut runs: Vec<Run>,
+        now: Timestamp,
+    ) -> Result<(Vec<Change>, Receipt), Refusal> {
         let kept_since = now - self.policy.retention.bandwidth.0;
         let (mut receipt, mut seen) = (Receipt::default(), HashSet::new());
         let is_first: Vec<_> = (runs.iter())
@@ -80,11 +89,14 @@ impl Fleet {
         let matrix = &self.bandwidths.matrix;
         let nodes = runs.iter().flat_map(|run| [&run.src_node, &run.dst_node]);
         let new_nodes: HashSet<_> = nodes.filter(|node| matrix.index(node).is_none()).collect();
-        let new_kinds: HashSet<_> = runs.iter().map(|run| &run.kind).filter(|kind| !matrix.has_kind(kind)).collect();
+        let new_kinds: HashSet<_> =
+            runs.iter().map(|run| &run.kind).filter(|kind| !matrix.has_kind(kind)).collect();
         let fault = if matrix.nodes().len() + new_nodes.len() > MAX_HOSTS {
             format!("src_node, dst_node: the matrix holds at most {MAX_HOSTS} hosts")
         } else if matrix.kinds().len() + new_kinds.len() > MAX_KINDS {
-            format!("ranks, rail, transport, tool: the matrix holds at most {MAX_KINDS} combinations of these with collective and mesh")
+            format!(
+                "ranks, rail, transport, tool: the matrix holds at most {MAX_KINDS} combinations of these with collective and mesh"
+            )
         } else if matrix.readings() + samples > MAX_READINGS {
             format!("the matrix holds at most {MAX_READINGS} samples. Shorten retention.bandwidth")
         } else {
@@ -96,9 +108,12 @@ impl Fleet {
     /// For a host without an agent, which would have told us.
     pub(crate) fn decide_replacement(&self, node: &NodeName, now: Timestamp) -> Decision {
         if self.bandwidths.matrix.index(node).is_none() {
-            return Err(Refusal::NotFound(format!("{node} has no bandwidth figures. `railsight matrix` lists those that have")));
+            return Err(Refusal::NotFound(format!(
+                "{node} has no bandwidth figures. `railsight matrix` lists those that have"
+            )));
         }
-        let summary = format!("{node} is said to be another machine; its bandwidth figures are forgotten");
+        let summary =
+            format!("{node} is said to be another machine; its bandwidth figures are forgotten");
         Ok(vec![
             Change::Bandwidth(LogEntry::Replaced { node: node.clone(), at: now }),
             Change::Event(Event::on_host(now, EventKind::HostReplaced, node, summary)),

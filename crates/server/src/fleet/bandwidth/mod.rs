@@ -42,8 +42,6 @@ impl Bandwidths {
             LogEntry::Replaced { node, at } => self.matrix.replace(&node, at),
         }
     }
-
-    
 }
 
 impl Fleet {
@@ -60,7 +58,11 @@ impl Fleet {
         bandwidths.meshes = Meshes::new(self.fabric.hosts.values());
         bandwidths.has_changed = true;
         for (a, b) in bandwidths.meshes.direct_pairs() {
-            if self.records.get_mut(a).is_some_and(|record| record.history.been_direct.insert(b.clone())) {
+            if self
+                .records
+                .get_mut(a)
+                .is_some_and(|record| record.history.been_direct.insert(b.clone()))
+            {
                 self.unsaved.insert(a.clone());
             }
         }
@@ -72,15 +74,21 @@ impl Fleet {
         if now < *judged_at + if *has_changed { rest } else { JUDGE_AT_LEAST_EVERY + rest * 10 } {
             return;
         }
-        let been_direct = self.records.iter().map(|(node, record)| (node, &record.history.been_direct));
-        let hosts = HostFacts { fabric: &self.fabric, layout: &self.layout, been_direct: been_direct.collect() };
+        let been_direct =
+            self.records.iter().map(|(node, record)| (node, &record.history.been_direct));
+        let hosts = HostFacts {
+            fabric: &self.fabric,
+            layout: &self.layout,
+            been_direct: been_direct.collect(),
+        };
         self.bandwidths.suspicions = BandwidthSuspicions::new(self.outlook(now), &hosts);
         (self.bandwidths.judged_at, self.bandwidths.has_changed) = (now, false);
     }
 
     /// A host in service whose agent is reporting, or else why it is not.
     pub(crate) fn available_host(&self, node: &NodeName, now: Timestamp) -> Result<&Host, String> {
-        let (record, cursor) = self.records.get(node).zip(self.cursors.get(node)).ok_or("it has no agent")?;
+        let (record, cursor) =
+            self.records.get(node).zip(self.cursors.get(node)).ok_or("it has no agent")?;
         match record.service.mode {
             HostMode::Retired => Err("it is retired".into()),
             HostMode::Maintenance => Err("it is in maintenance".into()),
@@ -90,7 +98,10 @@ impl Fleet {
     }
 
     pub(crate) fn hosts_in_service(&self) -> impl Iterator<Item = &NodeName> {
-        self.records.iter().filter(|(_, record)| record.service.mode == HostMode::Active).map(|(node, _)| node)
+        self.records
+            .iter()
+            .filter(|(_, record)| record.service.mode == HostMode::Active)
+            .map(|(node, _)| node)
     }
 
     pub(crate) fn layout(&self) -> &Layout {

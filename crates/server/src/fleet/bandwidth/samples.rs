@@ -23,14 +23,24 @@ pub(super) fn check_point(point: &Point) -> Result<(), Fault> {
     check_figures(Some(point.busbw_gb_per_s), point.algbw_gb_per_s, Some(point.latency_us))
 }
 
-fn check_figures(busbw: Option<Bandwidth>, algbw: Option<Bandwidth>, latency: Option<Micros>) -> Result<(), Fault> {
+fn check_figures(
+    busbw: Option<Bandwidth>,
+    algbw: Option<Bandwidth>,
+    latency: Option<Micros>,
+) -> Result<(), Fault> {
     for (field, figure) in [("busbw_gb_per_s", busbw), ("algbw_gb_per_s", algbw)] {
         if let Some(figure) = figure.filter(|figure| !figure.is_plausible()) {
-            return Err(format!("{field}: {:?} is not from 0 to {} gigabytes a second", figure.0, Bandwidth::MAX.0));
+            return Err(format!(
+                "{field}: {:?} is not from 0 to {} gigabytes a second",
+                figure.0,
+                Bandwidth::MAX.0
+            ));
         }
     }
     match latency.filter(|latency| !(0.0..=MAX_LATENCY.0).contains(&latency.0)) {
-        Some(latency) => Err(format!("latency_us: {:?} is not from 0 to {} (an hour)", latency.0, MAX_LATENCY.0)),
+        Some(latency) => {
+            Err(format!("latency_us: {:?} is not from 0 to {} (an hour)", latency.0, MAX_LATENCY.0))
+        }
         None => Ok(()),
     }
 }
@@ -41,10 +51,14 @@ fn checked_point(sample: &Sample, now: Timestamp) -> Result<Option<Point>, Fault
         return Err("dst_node: the same as src_node, and a run within one host is no evidence about a fabric".into());
     }
     if sample.ranks.is_some_and(|ranks| !(2..=MAX_RANKS).contains(&ranks)) {
-        return Err(format!("ranks: must be from 2 to {MAX_RANKS}; a one-rank run is no evidence about a fabric"));
+        return Err(format!(
+            "ranks: must be from 2 to {MAX_RANKS}; a one-rank run is no evidence about a fabric"
+        ));
     }
     if let Some(timestamp) = sample.timestamp.filter(|&timestamp| timestamp > now + MAX_SKEW) {
-        return Err(format!("timestamp: {timestamp} is in the future; the server's time is {now:.0}"));
+        return Err(format!(
+            "timestamp: {timestamp} is in the future; the server's time is {now:.0}"
+        ));
     }
     check_figures(sample.busbw_gb_per_s, sample.algbw_gb_per_s, sample.latency_us)?;
     if sample.outcome.unwrap_or_default() != Outcome::Success {
@@ -66,7 +80,11 @@ pub(super) fn shortened(mut detail: String) -> String {
 }
 
 /// `mesh_of` is asked about the samples that name no mesh. The first fault refuses them all.
-pub(super) fn into_runs(samples: Vec<Sample>, mesh_of: impl Fn(&Sample) -> Mesh, now: Timestamp) -> Result<Vec<Run>, Fault> {
+pub(super) fn into_runs(
+    samples: Vec<Sample>,
+    mesh_of: impl Fn(&Sample) -> Mesh,
+    now: Timestamp,
+) -> Result<Vec<Run>, Fault> {
     let is_batch = samples.len() > 1;
     let mut runs: Vec<Run> = Vec::new();
     let mut last_timestamp = None;
@@ -78,8 +96,16 @@ pub(super) fn into_runs(samples: Vec<Sample>, mesh_of: impl Fn(&Sample) -> Mesh,
         let run = Run {
             src_node: sample.src_node,
             dst_node: sample.dst_node,
-            src_site: Site { provider: sample.src_provider, region: sample.src_region, gpu_model: sample.src_gpu_model },
-            dst_site: Site { provider: sample.dst_provider, region: sample.dst_region, gpu_model: sample.dst_gpu_model },
+            src_site: Site {
+                provider: sample.src_provider,
+                region: sample.src_region,
+                gpu_model: sample.src_gpu_model,
+            },
+            dst_site: Site {
+                provider: sample.dst_provider,
+                region: sample.dst_region,
+                gpu_model: sample.dst_gpu_model,
+            },
             kind: RunKind { collective, mesh, ranks, rail, transport, tool },
             // Of two undated samples of one slice, the later in the request is the newer.
             at: timestamp.unwrap_or(now + Duration::from_nanos(runs.len() as u64)),
