@@ -26,7 +26,7 @@ bool gpu_holds(int gpu, const void *start, size_t bytes) {
 }
 
 static size_t free_bytes(void) {
-    size_t bytes = host_number("memory", 64 << 20);
+    size_t bytes = host_number("memory", 80 << 20);
     for (struct block *block = blocks; block < blocks + MAX_BLOCKS; block++)
         if (block->start && block->gpu == current) bytes -= block->bytes;
     return bytes;

@@ -6,7 +6,7 @@
  * FAKE_GPU_HOST names a folder that stands for one host. Its files are read at every use:
  *
  *   gpus      how many GPUs it has; none means that no driver is loaded
- *   memory    the free bytes of each (64 MiB)
+ *   memory    the free bytes of each (80 MiB)
  *   busy      the index of a GPU on which somebody else's job runs
  *   rate      the most bus bandwidth, in bytes a second, of any collective that it takes part in
  *   hang      calls whose count comes to at least this many bytes never end
