@@ -13,11 +13,11 @@ pub(crate) fn one_per_size(points: impl Iterator<Item = Point>) -> Vec<Point> {
 }
 
 fn is_plausible(point: &Point) -> bool {
-    const DAY_US: f64 = 86_400e6;
+    const HOUR_US: f64 = 3600e6;
     const TEBIBYTE: u64 = 1 << 40;
     (1..=TEBIBYTE).contains(&point.size_bytes)
         && point.busbw_gb_per_s.is_plausible()
         && point.algbw_gb_per_s.is_none_or(Bandwidth::is_plausible)
         && point.latency_us.0 > 0.0
-        && point.latency_us.0 <= DAY_US
+        && point.latency_us.0 <= HOUR_US
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use crate::support::assert_mentions;
-use crate::support::cluster::{Home, briefly};
+use crate::support::cluster::{Cluster, Home, briefly, list};
 use crate::support::process::{Outcome, run};
 
 fn fixture(name: &str) -> String {
@@ -131,4 +131,60 @@ fn import_asks_for_what_a_log_does_not_say() {
             ends_with(code, run(&mut home.railsight(&format!("import --dry-run {arguments}"))));
         assert_mentions(&(outcome.stdout + &outcome.stderr), &[words]);
     }
+}
+
+/// The pair's stored runs, oldest first, each as its collective, outcome and number of sizes.
+fn history(cluster: &Cluster) -> Vec<String> {
+    let history = cluster.get("bench/history?src_node=gpu1&dst_node=gpu2");
+    let brief = |run: &Value| {
+        let sizes = list(&run["points"]).len();
+        format!("{} {} {sizes}", run["kind"]["collective"], run["outcome"]).replace('"', "")
+    };
+    list(&history["runs"]).iter().map(brief).collect()
+}
+
+#[test]
+fn import_stores_every_file_or_none() {
+    let cluster = Cluster::start_in(home_with_logs(), "");
+    assert_mentions(
+        &ends_with(2, cluster.run("import good.log unnamed.log")).stderr,
+        &["nothing was stored"],
+    );
+    assert_mentions(
+        &ends_with(2, cluster.run("import good.log --timestamp 2999-01-01T00:00:00Z")).stderr,
+        &["future"],
+    );
+    ends_with(0, cluster.run("import good.log --dry-run"));
+    ends_with(1, cluster.run("import one-rank.log --src gpu1 --dst gpu2"));
+    assert_eq!(history(&cluster), [""; 0]);
+
+    let import = parsed(&ends_with(
+        1,
+        cluster.run("import good.log cut.log --mesh hub-relay --rail r0 --json"),
+    ));
+    assert_eq!(import["stored"], 24);
+    ends_with(0, cluster.run("import write.txt --src gpu1 --dst gpu2"));
+    assert_eq!(
+        history(&cluster),
+        ["all_reduce success 12", "all_reduce error 11", "rdma_write success 1"]
+    );
+
+    let cell = &cluster.get("bench/matrix?collective=all_reduce&size=32MiB")["cells"][0];
+    assert_eq!(cell["busbw_gb_per_s"], 1.76);
+    assert_eq!(
+        json!(["mesh", "ranks", "rail", "tool"].map(|key| &cell[key])),
+        json!(["hub-relay", 2, "r0", "nccl-tests"])
+    );
+}
+
+#[test]
+fn a_dated_import_is_stored_once_and_only_within_retention() {
+    let cluster = Cluster::start_in(home_with_logs(), "");
+    let hour_ago = jiff::Timestamp::now() - jiff::SignedDuration::from_hours(1);
+    let dated = format!("import good.log collapsed.log --timestamp {hour_ago}");
+    assert_eq!(cluster.json(&dated)["stored"], 24);
+    assert_eq!(cluster.json(&dated)["repeated"], 24);
+    let ancient = ends_with(1, cluster.run("import good.log --timestamp 2001-01-01T00:00:00Z"));
+    assert_mentions(&ancient.stdout, &["Stored 0 samples", "retention"]);
+    assert_eq!(history(&cluster).len(), 2);
 }
