@@ -9,5 +9,6 @@ mod lab;
 mod nccl_worker;
 mod network;
 mod recovery;
+mod runner;
 mod support;
 mod up;

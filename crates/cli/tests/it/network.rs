@@ -8,14 +8,14 @@ use crate::support::process::{Daemon, run, sh};
 use crate::support::wait_for;
 
 /// The server is on host 1, at its address on rail 0.
-struct Site {
+pub(crate) struct Site {
     _server: Daemon,
     network: Network,
     home: Home,
 }
 
 impl Site {
-    fn new(hosts: usize, rails: usize) -> Self {
+    pub(crate) fn new(hosts: usize, rails: usize) -> Self {
         let (network, home) = (Network::new(hosts, rails), Home::new());
         home.write("token", "shared-secret");
         let server = Daemon::start(&mut home.script(&format!(
@@ -26,13 +26,27 @@ impl Site {
         Self { _server: server, network, home }
     }
 
-    fn agent(&self, host: usize, arguments: &str) -> Daemon {
+    pub(crate) fn agent(&self, host: usize, arguments: &str) -> Daemon {
         let agent =
             format!("$R agent --server 10.88.0.1 --token-file token --node h{host} {arguments}");
-        Daemon::start(&mut self.home.script(&format!("exec {} {agent}", self.network.on(host))))
+        self.start(host, &agent)
     }
 
-    fn ask(&self, command: &str) -> Value {
+    pub(crate) fn start(&self, host: usize, command: &str) -> Daemon {
+        Daemon::start(&mut self.home.script(&format!("exec {} {command}", self.network.on(host))))
+    }
+
+    /// Runs a script that must succeed on `host`, in the home folder, and returns what it printed.
+    #[track_caller]
+    pub(crate) fn sh(&self, host: usize, script: &str) -> String {
+        let mut command =
+            self.home.script(&format!("exec {} sh -ec \"$SCRIPT\"", self.network.on(host)));
+        let outcome = run(command.env("SCRIPT", script));
+        assert_eq!(outcome.code, Some(0), "{script}: {outcome:?}");
+        outcome.stdout
+    }
+
+    pub(crate) fn ask(&self, command: &str) -> Value {
         let outcome = run(&mut self
             .home
             .script(&format!("{} $R {command} --json --token-file token", self.network.on(1))));
@@ -41,7 +55,7 @@ impl Site {
 
     /// Returns the same-rail paths, once `count` of them answer.
     #[track_caller]
-    fn wait_for_paths(&self, count: usize) -> Vec<Value> {
+    pub(crate) fn wait_for_paths(&self, count: usize) -> Vec<Value> {
         let works = |path: &&Value| {
             path["state"] == "ok"
                 && path["kind"] == "sameleaf_samerail"

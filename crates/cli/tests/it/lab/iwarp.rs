@@ -9,6 +9,7 @@ use crate::support::{RAILSIGHT, assert_mentions, vm, wait_for};
 #[test]
 fn soft_iwarp_measures_and_set_up_faults_name_their_cure() {
     vm::inside("--fold -n 4 -r 1 -d siw", || {
+        super::mesh::a_pair_that_falls_back_to_the_hub_is_a_finding_and_keeps_both_series();
         let cluster = Cluster::start("");
         let agents: Vec<_> = (1..=3).map(|node| agent(&cluster, node, "")).collect();
         cluster.wait_until_measured(3);

@@ -5,6 +5,7 @@
 
 mod faults;
 mod iwarp;
+mod mesh;
 mod routed;
 mod separate_hosts;
 
