@@ -5,6 +5,7 @@ mod fabrics;
 mod groups;
 mod properties;
 mod rails;
+mod rounds;
 mod unifabric;
 
 use std::collections::HashMap;

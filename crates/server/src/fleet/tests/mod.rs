@@ -4,6 +4,7 @@ mod agents;
 mod faults;
 mod hosts;
 mod operators;
+mod passes;
 
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
