@@ -61,6 +61,7 @@ pub enum Topic {
     PairRelay(NodeName, NodeName),
     HostSockets(NodeName),
     PairSockets(NodeName, NodeName),
+    HostFailures(NodeName),
     BenchStale(Family),
     BenchFailures(Family),
 }

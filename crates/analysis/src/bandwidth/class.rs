@@ -136,7 +136,7 @@ pub(super) fn calibrate<'a>(
         let median = quantile(&mut figures, 0.5)?;
         let configured = outlook.rules.floors.iter().find(|floor| floor.fits(&class));
         let calibrated = (pairs >= MIN_PAIRS)
-            .then(|| Floor::Calibrated(Bandwidth(median.0 * outlook.rules.floor_ratio)));
+            .then_some(Floor::Calibrated(Bandwidth(median.0 * outlook.rules.floor_ratio)));
         let floor = configured.map(|floor| Floor::Configured(floor.min_busbw)).or(calibrated);
         Some((key, Calibration { class, pairs, median, floor }))
     };

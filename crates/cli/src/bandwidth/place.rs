@@ -52,7 +52,7 @@ fn print(placement: &Placement) {
         .for_each(|host| table.row(&[&host.node, &host.reason]));
     match placement.excluded.len() {
         0 => {}
-        ..=EXCLUSIONS_SHOWN => say!("\n{table}"),
+        1..=EXCLUSIONS_SHOWN => say!("\n{table}"),
         all => say!("\n{table}\n{} more; --json lists them.", all - EXCLUSIONS_SHOWN),
     }
 }

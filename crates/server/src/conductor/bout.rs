@@ -14,7 +14,8 @@ use super::budget::{Charge, Tariff};
 /// Agents keep deadlines themselves. The server steps in this much later.
 const SLACK: Duration = Duration::from_secs(15);
 /// When one end fails, the other may be about to say that a job took its GPUs, or bring its rows.
-const GRACE: Duration = Duration::from_secs(2);
+/// An agent takes up to 3 s to tell.
+const GRACE: Duration = Duration::from_secs(6);
 const MAX_COMMUNICATOR_BYTES: usize = 1024;
 
 pub(super) struct Bout {

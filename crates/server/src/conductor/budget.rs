@@ -81,6 +81,13 @@ pub(super) struct Tariff {
 }
 
 impl Tariff {
+    pub(super) fn draws_on(self, budget: Overrun) -> bool {
+        match budget {
+            Overrun::GpuTime => self.gpus > 0,
+            Overrun::Bytes => self.between_providers,
+        }
+    }
+
     pub(super) fn cost(self, job: &Job, time: Duration) -> Cost {
         Cost {
             gpu_seconds: self.gpus as f64 * time.min(job.deadline.0).as_secs_f64(),

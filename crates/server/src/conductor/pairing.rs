@@ -8,8 +8,9 @@ use railsight_api::Pairing;
 use railsight_model::{Host, Islands, NodeName, ReasonKind, Requirement, Site};
 use railsight_plan::rounds::{self, Ends, KnownPair, PairState, Situation};
 
+use super::budget::Overrun;
 use super::cohort::Method;
-use super::recipe::Recipe;
+use super::recipe::{Recipe, tariff};
 use crate::fleet::Fleet;
 
 /// Every pair of so few hosts takes no more rounds than a ring.
@@ -24,6 +25,8 @@ pub(super) struct Progress {
     pub focus: Option<NodeName>,
     /// The lesser name first.
     pub tries: HashMap<[NodeName; 2], u8>,
+    /// The budgets that have run out.
+    pub overruns: Vec<Overrun>,
 }
 
 impl Progress {
@@ -44,6 +47,7 @@ pub(super) fn next_round(
     let can_pair = |ends: Ends| {
         let pair = ends.map(|end| hosts[end]);
         progress.focus.as_ref().is_none_or(|focus| pair.iter().any(|host| host.name == *focus))
+            && !progress.overruns.iter().any(|&overrun| tariff(pair).draws_on(overrun))
             && !recipe.jobs(fleet, method, pair).is_empty()
     };
     if recipe.pairing == Pairing::Bisection {

@@ -81,7 +81,12 @@ impl Pass {
             unsaved: Vec::new(),
             recipe,
             cohorts,
-            progress: Progress { started_at: now, focus, tries: HashMap::new() },
+            progress: Progress {
+                started_at: now,
+                focus,
+                tries: HashMap::new(),
+                overruns: Vec::new(),
+            },
             bouts: Vec::new(),
             bout_of: HashMap::new(),
         }
@@ -151,7 +156,7 @@ impl Pass {
             self.choose_round(fleet, now);
             if self.bouts.is_empty() || self.rounds_left == 0 {
                 if !self.bouts.is_empty() && self.recipe.pairing != Pairing::Bisection {
-                    self.note("the pass reached its limit of rounds; the pairs that are left come first in the next".into());
+                    self.status.notes.push("the pass reached its limit of rounds; the pairs that are left come first in the next".into());
                 }
                 return self.end(PassState::Finished, desk, now);
             }
@@ -293,14 +298,12 @@ impl Pass {
         for (bout, overrun) in unfunded {
             if !(may_wait && overrun == Overrun::GpuTime) {
                 self.bouts[bout].waiting.clear();
-                self.note(desk.purse.explain(overrun));
+                self.progress.tries.remove(&Progress::key(self.bouts[bout].nodes.each_ref()));
+                if !self.progress.overruns.contains(&overrun) {
+                    self.progress.overruns.push(overrun);
+                    self.status.notes.push(desk.purse.explain(overrun));
+                }
             }
-        }
-    }
-
-    fn note(&mut self, note: String) {
-        if !self.status.notes.contains(&note) {
-            self.status.notes.push(note);
         }
     }
 }

@@ -18,6 +18,8 @@ use crate::Topic;
 /// More findings of one kind than this would tell nobody more.
 const MAX_OF_A_KIND: usize = 100;
 const MAX_EVIDENCE: usize = 8;
+/// Trouble with one peer may be the peer's fault, or that of a cable between switches.
+const WITNESSES: usize = 2;
 
 /// What the agents add to the matrix.
 pub struct HostFacts<'a> {
@@ -44,6 +46,7 @@ impl BandwidthSuspicions {
             slow::check_hosts(&survey, hosts, &mut found);
             regression::check(&survey, &mut found);
             slow::check_pairs(&survey, &mut found);
+            pipeline::check_hosts(&survey, &mut found);
         }
         pipeline::check(&outlook, &mut found);
         found.fold();

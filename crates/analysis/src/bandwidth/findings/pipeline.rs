@@ -1,12 +1,13 @@
 //! Whether the tests themselves still run.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 use railsight_model::{Evidence, FindingKind, Outcome, Period, Subject, text};
 
-use super::{BandwidthSuspicions, warning};
+use super::{BandwidthSuspicions, WITNESSES, retest, warning};
 use crate::Topic;
-use crate::bandwidth::{Family, Outlook};
+use crate::bandwidth::{Family, Figure, Mishap, NodeIndex, Outlook, Standing, Survey};
 
 const WINDOW: Period = Period::from_secs(86_400);
 const MIN_FAILURES: u64 = 3;
@@ -62,14 +63,55 @@ fn latest_failures(outlook: &Outlook, family: Family) -> impl Iterator<Item = Ev
         })
         .collect();
     failures.sort_by_key(|mishap| Reverse(mishap.at));
-    failures.into_iter().map(|mishap| {
-        let [src, dst] = mishap.ends.map(|end| matrix.name(end));
-        let detail = mishap.detail.as_ref().map(|detail| format!(": {detail}")).unwrap_or_default();
-        format!(
-            "{src} ↔ {dst}: {} {} ago{detail}",
-            mishap.outcome,
-            Period::between(mishap.at, outlook.now)
-        )
-        .into()
-    })
+    failures.into_iter().map(|mishap| describe(outlook, mishap))
+}
+
+/// One host whose runs all fail is too small a share of a large fleet to show in the rate.
+pub(super) fn check_hosts(survey: &Survey, found: &mut BandwidthSuspicions) {
+    let matrix = survey.outlook.matrix;
+    let mut last_success = vec![None; matrix.nodes().len()];
+    let mut failures: BTreeMap<NodeIndex, Vec<(NodeIndex, &Mishap)>> = BTreeMap::new();
+    for edge in &survey.edges {
+        for [end, peer] in [edge.ends, [edge.ends[1], edge.ends[0]]] {
+            last_success[end.get()] = last_success[end.get()].max(edge.figure().map(Figure::at));
+            if let Standing::Failed(mishap) = edge.standing {
+                failures.entry(end).or_default().push((peer, mishap));
+            }
+        }
+    }
+    for (host, mut failures) in failures {
+        failures.retain(|(peer, mishap)| {
+            Some(mishap.at) > last_success[host.get()] && last_success[peer.get()].is_some()
+        });
+        if failures.len() >= WITNESSES {
+            let node = matrix.name(host);
+            found.suspect(Topic::HostFailures(node.clone()), || {
+                warning(
+                    FindingKind::BenchFailureRate,
+                    Subject::Host { node: node.clone() },
+                    format!(
+                        "{node}'s {} runs fail with {} that succeed with others",
+                        survey.question.collective,
+                        text::count(failures.len(), "peer")
+                    ),
+                    failures.iter().map(|(_, mishap)| describe(&survey.outlook, mishap)),
+                    format!(
+                        "Read its agent's log, and check its GPUs, driver and NICs; then run {}.",
+                        retest(survey, node.as_str())
+                    ),
+                )
+            });
+        }
+    }
+}
+
+fn describe(outlook: &Outlook, mishap: &Mishap) -> Evidence {
+    let [src, dst] = mishap.ends.map(|end| outlook.matrix.name(end));
+    let detail = mishap.detail.as_ref().map(|detail| format!(": {detail}")).unwrap_or_default();
+    format!(
+        "{src} ↔ {dst}: {} {} ago{detail}",
+        mishap.outcome,
+        Period::between(mishap.at, outlook.now)
+    )
+    .into()
 }

@@ -5,13 +5,10 @@ use std::cmp::Reverse;
 use jiff::Timestamp;
 use railsight_model::{FindingKind, NodeName, PortRef, RailName, Subject, text};
 
-use super::{BandwidthSuspicions, HostFacts, measured, pair_subject, retest, warning};
+use super::{BandwidthSuspicions, HostFacts, WITNESSES, measured, pair_subject, retest, warning};
 use crate::Topic;
 use crate::bandwidth::matrix::sorted;
 use crate::bandwidth::{Figure, NodeIndex, Scope, Survey};
-
-/// One slow peer may be the peer's fault, or that of a cable between switches.
-const WITNESSES: usize = 2;
 
 #[derive(Clone, Default)]
 struct Record<'a> {

@@ -117,3 +117,12 @@ fn skips_neither_count_as_failures_nor_hide_them_nor_keep_the_pipeline_fresh() {
     lab.add(many(Outcome::Timeout, 3));
     assert_eq!(lab.findings(), ["bench_failure_rate"]);
 }
+
+#[test]
+fn a_host_whose_runs_all_fail_is_named_though_the_rate_is_low() {
+    let mut lab = Lab::with(all_pairs(8, |_, _| 100.0));
+    lab.add([run("h0 x", 0.0).ended(Outcome::Timeout)]);
+    assert_eq!(lab.findings(), NONE);
+    lab.add([run("h1 x", 0.0).ended(Outcome::Error)]);
+    assert_eq!(lab.findings(), ["bench_failure_rate x"]);
+}

@@ -213,6 +213,7 @@ fn no_budget_is_overrun_and_a_restart_does_not_refill_it() {
     rig.conductor = Conductor::new(&rig.cluster.fleet, 99, rig.cluster.now);
     assert_eq!(rig.pass(&PassRequest::default()).runs, []);
     rig.cluster.now += Duration::from_secs(86_400);
+    rig.step();
     assert_eq!(rig.pass(&PassRequest::default()).runs.len(), 4);
 }
 
