@@ -1,4 +1,5 @@
-//! What an agent costs its host: `cargo bench -p railsight-cli -- udp` or `-- rdma`. Needs root.
+//! What an agent costs its host: `cargo bench -p railsight-cli -- udp` or `-- rdma`. With
+//! `-- stream`, its bandwidth figures beside `ib_write_bw`'s. Needs root.
 
 #![allow(clippy::unwrap_used, reason = "a failed step fails the benchmark")]
 
@@ -13,8 +14,8 @@ use std::time::{Duration, Instant};
 use support::cluster::{Cluster, Home};
 use support::metrics::Page;
 use support::netns::Network;
-use support::process::{Daemon, run};
-use support::{vm, wait_for};
+use support::process::{Daemon, run, sh};
+use support::{streams, vm, wait_for};
 
 const SPAN: Duration = Duration::from_secs(30);
 /// `USER_HZ`, in which `/proc` counts CPU time.
@@ -25,13 +26,16 @@ fn main() {
         std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     let wanted = |name: &str| chosen.is_empty() || chosen.iter().any(|chosen| chosen == name);
     if vm::node().is_some() {
-        return rdma_beside_perftest();
+        return if wanted("rdma") { rdma_beside_perftest() } else { stream_beside_perftest() };
     }
     if wanted("udp") {
         udp_paths();
     }
     if wanted("rdma") {
-        vm::run_self("--fold -n 4 -r 2", "");
+        vm::run_self("--fold -n 4 -r 2", "rdma");
+    }
+    if wanted("stream") {
+        vm::run_self("--fold -n 2 -r 1", "stream");
     }
 }
 
@@ -118,6 +122,32 @@ fn rdma_beside_perftest() {
         ("perftest, 5 iterations", brief_write + brief_read),
     ] {
         println!("  {name:28} {theirs:7.4} s  ({:.0} times as much)", theirs / ours);
+    }
+}
+
+/// The two take turns, so that both meet the same moods of the machine.
+fn stream_beside_perftest() {
+    const TURNS: usize = 5;
+    let cluster = Cluster::start("");
+    let _agents = [1, 2]
+        .map(|node| cluster.agent(&format!("n{node}"), &format!("--nics interface=n{node}r0")));
+    cluster.wait_until_measured(2);
+    println!("RDMA Writes of 64 KiB on soft RoCE, in MB/s: median (range) of {TURNS}");
+    for (path, limit, messages) in [("unshaped", None, 400), ("shaped to 2 MB/s", Some(2.0), 64)] {
+        if let Some(limit) = limit {
+            sh(&format!("sw {}", streams::shape("p2r0", limit)));
+        }
+        let turn = |_| {
+            let pass = cluster.json("bench n1 n2");
+            let ours = streams::rate(streams::runs_from(&pass, "n1")[0], "rdma_write", "roce_v2");
+            (ours, vm::ib_write_bw(messages))
+        };
+        let (ours, theirs): (Vec<_>, Vec<_>) = (0..TURNS).map(turn).unzip();
+        let [ours, theirs] = [ours, theirs].map(|mut rates| {
+            rates.sort_by(f64::total_cmp);
+            format!("{:.2} ({:.2} to {:.2})", rates[TURNS / 2], rates[0], rates[TURNS - 1])
+        });
+        println!("  {path:17} railsight {ours:24} ib_write_bw {theirs}");
     }
 }
 

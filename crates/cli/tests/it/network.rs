@@ -1,11 +1,11 @@
-//! UDP probes between hosts that are network namespaces.
+//! UDP probes and TCP streams between hosts that are network namespaces.
 
 use serde_json::Value;
 
 use crate::support::cluster::{Home, briefly, list};
 use crate::support::netns::Network;
 use crate::support::process::{Daemon, run, sh};
-use crate::support::wait_for;
+use crate::support::{streams, wait_for};
 
 /// The server is on host 1, at its address on rail 0.
 pub(crate) struct Site {
@@ -160,4 +160,28 @@ fn probes_follow_a_rail_from_ipv4_to_ipv6() {
         |paths| sent(paths) >= sent(&moved) + 20,
     );
     assert!(site.ask("events").to_string().contains("h2 rail1 changed its address from"));
+}
+
+#[test]
+fn a_tcp_stream_reads_the_rate_limit_of_each_rail_and_direction() {
+    let site = Site::new(2, 2);
+    let _agents = [1, 2].map(|host| site.agent(host, "--nics 'interface=rail*'"));
+    site.wait_for_paths(4);
+    // In megabytes a second. The slowest takes seconds to empty a socket's buffer.
+    let limits = [("h1", 2, [4.0, 0.25]), ("h2", 1, [8.0, 16.0])];
+    for (_, target, by_rail) in limits {
+        for (rail, limit) in by_rail.into_iter().enumerate() {
+            site.on(0, &streams::shape(&format!("p{target}r{rail}"), limit));
+        }
+    }
+    let pass = site.ask("bench h1 h2");
+    for (source, _, by_rail) in limits {
+        let runs = streams::runs_from(&pass, source);
+        assert_eq!(runs.len(), 2, "{pass:#}");
+        for (run, limit) in runs.into_iter().zip(by_rail) {
+            let rate = streams::rate(run, "tcp_stream", "tcp");
+            println!("{rate:.3} MB/s under a limit of {limit}");
+            assert!((0.6..1.2).contains(&(rate / limit)), "{limit} MB/s: {run:#}");
+        }
+    }
 }

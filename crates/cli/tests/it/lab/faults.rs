@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::agent;
+use super::{agent, streams};
 use crate::recovery::survive_kills;
 use crate::support::cluster::{Agent, Cluster, list};
 use crate::support::process::sh;
@@ -31,6 +31,9 @@ fn soft_roce_faults_are_named() {
             "nic_slow node-2 n2r0",
         ];
         assert_eq!(cluster.findings_ever(), expected);
+        // The one emulated CPU goes to the two that are measured.
+        agents.truncate(2);
+        streams::a_shaped_rail_is_slower_and_measured_as_perftest_does(&cluster);
     });
 }
 

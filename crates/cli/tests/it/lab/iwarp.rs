@@ -1,9 +1,10 @@
 //! Soft iWARP, and hosts that are set up wrongly.
 
-use super::agent;
+use super::{agent, streams};
 use crate::errors::assert_could_not_run;
 use crate::support::cluster::{Agent, Cluster, list};
 use crate::support::process::{run, sh};
+use crate::support::streams::runs_from;
 use crate::support::{RAILSIGHT, assert_mentions, vm, wait_for};
 
 #[test]
@@ -18,6 +19,7 @@ fn soft_iwarp_measures_and_set_up_faults_name_their_cure() {
         delay_and_loss_show_through_tcp(&cluster, &agents[0]);
         a_removed_device_is_missed_and_taken_back(&cluster);
         set_up_faults_name_their_cure(&cluster);
+        streams::iwarp_counts_only_what_has_arrived(&cluster);
     });
 }
 
@@ -112,7 +114,13 @@ fn set_up_faults_name_their_cure(cluster: &Cluster) {
     assert!(few.metrics().sum("railsight_agent_queue_pairs", &[]) <= 3.0);
     drop(few);
 
-    let _unprivileged = Agent::start(&mut as_nobody("unlimited", insisting));
+    // Enough for probes, but not for the buffer of a stream.
+    let _unprivileged = Agent::start(&mut as_nobody("65536", insisting));
     cluster.wait_until_measured(4);
     cluster.wait_for_findings(&[]);
+    let pass = cluster.json("bench node-3 node-4");
+    for source in ["node-3", "node-4"] {
+        let detail = runs_from(&pass, source)[0]["detail"].to_string();
+        assert_mentions(&detail, &["siw_n4r0", "locked-memory limit of 64 KiB", "ulimit -l"]);
+    }
 }

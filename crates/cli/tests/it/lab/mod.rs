@@ -8,6 +8,7 @@ mod iwarp;
 mod mesh;
 mod routed;
 mod separate_hosts;
+mod streams;
 
 use crate::support::cluster::{Agent, Cluster};
 

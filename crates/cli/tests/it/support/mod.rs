@@ -7,6 +7,7 @@ pub(crate) mod metrics;
 pub(crate) mod nccl_worker;
 pub(crate) mod netns;
 pub(crate) mod process;
+pub(crate) mod streams;
 pub(crate) mod vm;
 
 use std::fmt::Debug;

@@ -62,6 +62,14 @@ pub(crate) fn perftest(program: &str, options: &str) -> String {
     report
 }
 
+/// Its `BW average` for that many messages of 64 KiB, in megabytes a second.
+pub(crate) fn ib_write_bw(messages: u32) -> f64 {
+    let report = perftest("ib_write_bw", &format!("-s 65536 -n {messages}"));
+    let row = report.lines().skip_while(|line| !line.contains("BW average")).nth(1).unwrap();
+    // What perftest calls MB is MiB.
+    row.split_whitespace().nth(3).unwrap().parse::<f64>().unwrap() * 1.048_576
+}
+
 /// The `t_typical` and `t_avg` of a latency report, in microseconds.
 pub(crate) fn typical_and_average(report: &str) -> (f64, f64) {
     let row = report.lines().skip_while(|line| !line.contains("t_typical")).nth(1).unwrap();
