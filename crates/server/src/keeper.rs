@@ -59,6 +59,15 @@ impl Handle {
         self.clock.now()
     }
 
+    /// What the probes of these hosts measure just now is not held against the fabric. It need not be
+    /// stored: the load ends with the server.
+    pub(crate) fn excuse(&self, nodes: &[NodeName]) {
+        if !nodes.is_empty() {
+            let (mut fleet, now) = (self.fleet.write(), self.now());
+            nodes.iter().for_each(|node| fleet.excuse(node, now));
+        }
+    }
+
     /// Returns once the changes are committed and applied. An operator's have also reached the plan
     /// and the findings by then.
     pub(crate) async fn change(

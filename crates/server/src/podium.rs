@@ -96,6 +96,7 @@ impl Podium {
                 self.with(|conductor| conductor.abandon(&why, self.handle.now()));
             }
             self.with_fleet(|conductor, fleet| conductor.advance(fleet, self.handle.now()));
+            self.handle.excuse(&self.with(|conductor| conductor.loaded()));
         }
     }
 

@@ -1,10 +1,10 @@
 //! Pairs that should be alike, and the floor that follows from what they measure.
 
-use std::collections::HashMap;
 use std::fmt;
 use std::hash::Hash;
 
 use railsight_model::{Bandwidth, ByteSize, Collective, Mesh, Site, text};
+use rustc_hash::FxHashMap;
 
 use super::matrix::{SiteIndex, sorted};
 use super::{Figure, Matrix, Outlook, Series, Slice};
@@ -122,25 +122,51 @@ impl Calibration {
     }
 }
 
-/// `figures` has one for each pair.
-pub(super) fn calibrate<'a>(
-    outlook: &Outlook,
-    figures: impl Iterator<Item = Figure<'a>>,
-) -> HashMap<ClassKey, Calibration> {
-    let mut members: HashMap<ClassKey, Vec<Bandwidth>> = HashMap::new();
-    for figure in figures {
-        members.entry(ClassKey::of(outlook.matrix, figure)).or_default().push(figure.busbw());
+/// Sorts figures, one for each pair, into their classes.
+#[derive(Default)]
+pub(super) struct Census {
+    places: FxHashMap<ClassKey, usize>,
+    members: Vec<(ClassKey, Vec<Bandwidth>)>,
+}
+
+impl Census {
+    /// Returns the place of its class in [`Calibrations::all`].
+    pub(super) fn count(&mut self, matrix: &Matrix, figure: Figure) -> usize {
+        let place = *self.places.entry(ClassKey::of(matrix, figure)).or_insert_with_key(|&key| {
+            self.members.push((key, Vec::new()));
+            self.members.len() - 1
+        });
+        self.members[place].1.push(figure.busbw());
+        place
     }
-    let calibration = |(key, mut figures): (ClassKey, Vec<Bandwidth>)| {
-        let (class, pairs) = (key.spelt_out(outlook.matrix), figures.len());
-        let median = quantile(&mut figures, 0.5)?;
-        let configured = outlook.rules.floors.iter().find(|floor| floor.fits(&class));
-        let calibrated = (pairs >= MIN_PAIRS)
-            .then_some(Floor::Calibrated(Bandwidth(median.0 * outlook.rules.floor_ratio)));
-        let floor = configured.map(|floor| Floor::Configured(floor.min_busbw)).or(calibrated);
-        Some((key, Calibration { class, pairs, median, floor }))
-    };
-    members.into_iter().filter_map(calibration).collect()
+
+    pub(super) fn calibrate(self, outlook: &Outlook) -> Calibrations {
+        let calibration = |(key, mut figures): (ClassKey, Vec<Bandwidth>)| {
+            let (class, pairs) = (key.spelt_out(outlook.matrix), figures.len());
+            let median = quantile(&mut figures, 0.5).unwrap_or_default();
+            let configured = outlook.rules.floors.iter().find(|floor| floor.fits(&class));
+            let calibrated = (pairs >= MIN_PAIRS)
+                .then_some(Floor::Calibrated(Bandwidth(median.0 * outlook.rules.floor_ratio)));
+            let floor = configured.map(|floor| Floor::Configured(floor.min_busbw)).or(calibrated);
+            Calibration { class, pairs, median, floor }
+        };
+        Calibrations {
+            places: self.places,
+            all: self.members.into_iter().map(calibration).collect(),
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Calibrations {
+    places: FxHashMap<ClassKey, usize>,
+    pub all: Vec<Calibration>,
+}
+
+impl Calibrations {
+    pub(super) fn get(&self, key: ClassKey) -> Option<&Calibration> {
+        self.all.get(*self.places.get(&key)?)
+    }
 }
 
 /// Between two figures, the higher: faults make a pair slower, never faster.

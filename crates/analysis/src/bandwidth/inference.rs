@@ -15,14 +15,18 @@ use std::collections::{BTreeMap, VecDeque};
 use railsight_model::{Bandwidth, Islands, Mesh};
 
 use super::matrix::{SiteIndex, sorted};
-use super::{Figure, NodeIndex, Standing, Survey};
+use super::survey::Gist;
+use super::{Edge, Figure, NodeIndex, Standing, Survey};
 
-/// A fresh figure, with its value at hand for sorting.
+/// A pair with a fresh figure.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Link<'a> {
+pub(super) struct Link {
     pub ends: [NodeIndex; 2],
     pub busbw: Bandwidth,
-    pub figure: Figure<'a>,
+    at_nanos: i64,
+    /// Its place in the survey.
+    edge: u32,
+    mesh: Mesh,
 }
 
 /// The figure for a pair, as indexes into [`Inference::links`].
@@ -37,7 +41,7 @@ pub(super) struct Estimate {
 pub(super) struct Inference<'a> {
     survey: &'a Survey<'a>,
     /// Best first, so of two indexes the greater is the weaker.
-    pub links: Vec<Link<'a>>,
+    pub links: Vec<Link>,
     /// A maximum spanning forest, best first: it holds every best chain.
     forest: Vec<usize>,
     /// For each host, its best link.
@@ -51,15 +55,17 @@ pub(super) struct Inference<'a> {
 impl<'a> Inference<'a> {
     pub(super) fn new(survey: &'a Survey<'a>) -> Self {
         let matrix = survey.outlook.matrix;
-        let mut links: Vec<_> = (survey.edges.iter())
-            .filter_map(|edge| match edge.standing {
-                Standing::Fresh(figure) => {
-                    Some(Link { ends: edge.ends, busbw: figure.busbw(), figure })
-                }
-                _ => None,
-            })
-            .collect();
-        links.sort_unstable_by(|a, b| b.busbw.0.total_cmp(&a.busbw.0).then(a.ends.cmp(&b.ends)));
+        let fresh = (0..)
+            .zip(&survey.edges)
+            .filter(|(_, edge)| matches!(edge.standing, Standing::Fresh(_)));
+        let link = |(place, edge): (u32, &Edge)| {
+            let (Gist { busbw, at_nanos, .. }, mesh) =
+                (edge.gist, survey.calibration_of(edge).class.mesh);
+            Link { ends: edge.ends, busbw, at_nanos, edge: place, mesh }
+        };
+        let mut links: Vec<_> = fresh.map(link).collect();
+        // Bandwidths are never negative, so their bits sort as they do.
+        links.sort_unstable_by_key(|link| (Reverse(link.busbw.0.abs().to_bits()), link.edge));
 
         let mut islands = Islands::new(matrix.nodes().len());
         let mut forest = Vec::new();
@@ -70,12 +76,12 @@ impl<'a> Inference<'a> {
             forest.extend(islands.join(link.ends.map(NodeIndex::get)).then_some(index));
             link.ends.iter().for_each(|end| _ = best[end.get()].get_or_insert(index));
             let sites = sorted(link.ends.map(|end| matrix.site_index(end)));
-            let mesh = link.figure.series.kind.mesh;
+            let mesh = link.mesh;
             between.entry(sites).or_default()[mesh as usize].push(index);
             if sites[0] == sites[1] && mesh == Mesh::Direct {
                 for end in link.ends {
                     let [newest, next] = &mut latest[end.get()];
-                    let this = Some((link.figure.at(), Reverse(index)));
+                    let this = Some((link.at_nanos, Reverse(index)));
                     *next = this.max(*next);
                     if next > newest {
                         std::mem::swap(next, newest);
@@ -102,8 +108,14 @@ impl<'a> Inference<'a> {
         Self { survey, links, forest, best, levels, typical }
     }
 
+    pub(super) fn figure(&self, link: usize) -> Figure<'a> {
+        self.survey.edges[self.links[link].edge as usize]
+            .figure()
+            .expect("links are made of edges with a figure")
+    }
+
     /// None for a host without a fresh figure.
-    pub(super) fn best_link(&self, node: NodeIndex) -> Option<&Link<'a>> {
+    pub(super) fn best_link(&self, node: NodeIndex) -> Option<&Link> {
         self.best[node.get()].map(|index| &self.links[index])
     }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use railsight_model::{Bandwidth, Mesh, Micros, Outcome, Point, Run, RunKind};
 
-use super::NodeIndex;
+use super::{NodeIndex, Question};
 
 /// The tool of runs that had the whole bisection loaded. They are shown, but judge nothing.
 pub const BISECTION_TOOL: &str = "railsight-bisection";
@@ -73,6 +73,8 @@ pub struct Series {
     pub latest_at: Timestamp,
     /// The size at which the latest run gave up, because the path crawled.
     pub(super) cut_short_at: Option<u64>,
+    /// Where the usual size was last seen among the slices, which spares most questions a search.
+    usual: usize,
 }
 
 impl Series {
@@ -101,10 +103,15 @@ impl Series {
                 }
             }
         };
-        points.iter().map(record).sum()
+        let added = points.iter().map(record).sum();
+        self.usual = self.position(Question::USUAL_SIZE).unwrap_or_default();
+        added
     }
 
     pub(super) fn position(&self, size_bytes: u64) -> Result<usize, usize> {
+        if self.slices.get(self.usual).is_some_and(|slice| slice.size_bytes == size_bytes) {
+            return Ok(self.usual);
+        }
         self.slices.binary_search_by_key(&size_bytes, |slice| slice.size_bytes)
     }
 
@@ -154,7 +161,14 @@ impl Pair {
         let index = self.find(ends, &kind).unwrap_or_else(|| {
             let (slices, latest_at) = (Vec::new(), run.at);
             self.series.reserve_exact(1);
-            self.series.push(Series { kind, ends, slices, latest_at, cut_short_at: None });
+            self.series.push(Series {
+                kind,
+                ends,
+                slices,
+                latest_at,
+                cut_short_at: None,
+                usual: 0,
+            });
             self.series.len() - 1
         });
         self.series[index].record(run.at, &run.points)

@@ -1,11 +1,9 @@
 //! The whole matrix as one question sees it: where each pair stands, and each class's floor.
 
-use std::collections::HashMap;
-
 use jiff::Timestamp;
 use railsight_model::{Bandwidth, ByteSize, Mesh, NodeName, Period};
 
-use super::class::{ClassKey, calibrate};
+use super::class::{Calibrations, Census, ClassKey};
 use super::{Calibration, Figure, Mishap, NodeIndex, Outlook, Pair, Question};
 
 #[derive(Clone, Copy, Debug)]
@@ -23,6 +21,16 @@ pub struct Edge<'a> {
     pub ends: [NodeIndex; 2],
     pub standing: Standing<'a>,
     pub(super) pair: &'a Pair,
+    /// Of its figure. Without one, zero.
+    pub(super) gist: Gist,
+}
+
+/// What the loops over all pairs need of a figure, copied so that they chase no pointers.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Gist {
+    pub busbw: Bandwidth,
+    pub at_nanos: i64,
+    class: u32,
 }
 
 impl<'a> Edge<'a> {
@@ -39,7 +47,7 @@ pub struct Survey<'a> {
     pub edges: Vec<Edge<'a>>,
     pub(super) outlook: Outlook<'a>,
     pub(super) question: Question,
-    calibrations: HashMap<ClassKey, Calibration>,
+    calibrations: Calibrations,
 }
 
 impl<'a> Survey<'a> {
@@ -58,21 +66,38 @@ impl<'a> Survey<'a> {
             .nodes()
             .map(|node| !outlook.out_of_service.contains(matrix.name(node)))
             .collect();
+        let mut census = Census::default();
         let edge = |(ends, pair): ([NodeIndex; 2], &'a Pair)| {
             let seen = outlook.meshes.between(matrix.name(ends[0]), matrix.name(ends[1]));
             let mesh = seen.unwrap_or_else(|| pair.latest_mesh(question.side_by_side));
-            Some(Edge { ends, standing: standing(pair, &question, mesh)?, pair })
+            let mut edge = Edge {
+                ends,
+                standing: standing(pair, &question, mesh)?,
+                pair,
+                gist: Gist::default(),
+            };
+            if let Some(figure) = edge.figure() {
+                let (at_nanos, class) =
+                    (figure.at().as_nanosecond() as i64, census.count(matrix, figure) as u32);
+                edge.gist = Gist { busbw: figure.busbw(), at_nanos, class };
+            }
+            Some(edge)
         };
-        let edges: Vec<_> = pairs
-            .filter(|(ends, _)| ends.iter().all(|end| in_service[end.get()]))
-            .filter_map(edge)
-            .collect();
-        let calibrations = calibrate(&outlook, edges.iter().filter_map(Edge::figure));
+        let mut edges = Vec::with_capacity(pairs.size_hint().0);
+        edges.extend(
+            pairs.filter(|(ends, _)| ends.iter().all(|end| in_service[end.get()])).filter_map(edge),
+        );
+        let calibrations = census.calibrate(&outlook);
         Self { edges, outlook, question, calibrations }
     }
 
     pub fn calibrations(&self) -> impl Iterator<Item = &Calibration> {
-        self.calibrations.values()
+        self.calibrations.all.iter()
+    }
+
+    /// Of an edge that has a figure.
+    pub(super) fn calibration_of(&self, edge: &Edge) -> &Calibration {
+        &self.calibrations.all[edge.gist.class as usize]
     }
 
     /// The lesser index first.
@@ -85,7 +110,7 @@ impl<'a> Survey<'a> {
     }
 
     pub fn calibration(&self, figure: Figure) -> Option<&Calibration> {
-        self.calibrations.get(&self.class_key(figure))
+        self.calibrations.get(self.class_key(figure))
     }
 
     pub fn floor(&self, figure: Figure) -> Option<Bandwidth> {

@@ -184,4 +184,6 @@ fn a_tcp_stream_reads_the_rate_limit_of_each_rail_and_direction() {
             assert!((0.6..1.2).contains(&(rate / limit)), "{limit} MB/s: {run:#}");
         }
     }
+    // The streams filled the queues that probes wait in.
+    assert_eq!(site.ask("findings --all")["findings"], serde_json::json!([]));
 }

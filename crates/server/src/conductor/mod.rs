@@ -129,6 +129,11 @@ impl Conductor {
         self.running().find(|pass| pass.hosts.contains(node)).map(|pass| pass.status.id)
     }
 
+    /// The hosts whose ports are, or are about to be, full of our own traffic.
+    pub(crate) fn loaded(&self) -> Vec<NodeName> {
+        self.running().flat_map(Pass::loaded).cloned().collect()
+    }
+
     fn running(&self) -> impl Iterator<Item = &Pass> {
         self.passes.iter().filter(|pass| pass.status.state == PassState::Running)
     }

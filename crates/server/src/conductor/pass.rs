@@ -209,6 +209,11 @@ impl Pass {
         }
     }
 
+    /// The hosts that have a job.
+    pub(super) fn loaded(&self) -> impl Iterator<Item = &NodeName> {
+        self.bouts.iter().filter(|bout| bout.current.is_some()).flat_map(|bout| &bout.nodes)
+    }
+
     pub(super) fn order(&self, node: &NodeName) -> Order {
         let attempt = self.bout_of.get(node).and_then(|&bout| self.bouts[bout].current.as_ref());
         if self.hosts.contains(node) {

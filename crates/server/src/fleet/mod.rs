@@ -160,8 +160,9 @@ impl Fleet {
         self.cursors.insert(node, cursor);
     }
 
-    /// The host's peers lost probes while its agent was away, and need a moment to find it again.
-    fn excuse(&mut self, node: &NodeName, back_at: Timestamp) {
+    /// The host's peers lost probes while its agent was away or its ports were under test, and need a
+    /// moment to find it again.
+    pub(crate) fn excuse(&mut self, node: &NodeName, back_at: Timestamp) {
         let until = back_at + self.sync_interval() * 2;
         if let Some(host) = self.fabric.hosts.get(node) {
             host.probed_nics().for_each(|nic| self.measurements.excuse(host.nic_id(nic), until));

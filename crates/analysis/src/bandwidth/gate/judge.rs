@@ -1,11 +1,12 @@
 //! Holding one pair against a requirement.
 
-use std::collections::HashMap;
+use std::cell::OnceCell;
 
 use railsight_model::{Bandwidth, Mesh, Period, Reason, ReasonKind, Requirement, text};
 
-use crate::bandwidth::class::{ClassKey, calibrate};
-use crate::bandwidth::{Calibration, Edge, Figure, Pair, Standing, Survey};
+use crate::bandwidth::class::{Calibrations, Census};
+use crate::bandwidth::inference::Inference;
+use crate::bandwidth::{Edge, Figure, Floor, Pair, Standing, Survey};
 
 /// How a figure falls short.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -19,20 +20,31 @@ pub(in crate::bandwidth) struct Judge<'a> {
     pub survey: &'a Survey<'a>,
     pub requirement: &'a Requirement,
     /// What each class measures through a relay, whichever way its pairs go now.
-    relayed: HashMap<ClassKey, Calibration>,
+    relayed: Calibrations,
+    inference: OnceCell<Inference<'a>>,
 }
 
 impl<'a> Judge<'a> {
     pub(in crate::bandwidth) fn new(survey: &'a Survey<'a>, requirement: &'a Requirement) -> Self {
-        let mut judge = Self { survey, requirement, relayed: HashMap::new() };
+        let mut judge = Self {
+            survey,
+            requirement,
+            relayed: Calibrations::default(),
+            inference: OnceCell::new(),
+        };
         if requirement.min_direct_ratio.is_some() {
-            let pairs = survey.outlook.matrix.pairs();
-            judge.relayed = calibrate(
-                &survey.outlook,
-                pairs.filter_map(|(_, pair)| judge.own_relay_figure(pair)),
-            );
+            let (matrix, mut census) = (survey.outlook.matrix, Census::default());
+            for figure in matrix.pairs().filter_map(|(_, pair)| judge.own_relay_figure(pair)) {
+                census.count(matrix, figure);
+            }
+            judge.relayed = census.calibrate(&survey.outlook);
         }
         judge
+    }
+
+    /// Costly, and not needed where every pair has been measured.
+    pub(in crate::bandwidth) fn inference(&self) -> &Inference<'a> {
+        self.inference.get_or_init(|| Inference::new(self.survey))
     }
 
     fn own_relay_figure<'b>(&self, pair: &'b Pair) -> Option<Figure<'b>> {
@@ -44,6 +56,13 @@ impl<'a> Judge<'a> {
         self.requirement.min_busbw_gb_per_s.or_else(|| self.survey.floor(like))
     }
 
+    /// The same, for an edge that has a figure.
+    pub(super) fn floor_of(&self, edge: &Edge) -> Option<Bandwidth> {
+        self.requirement
+            .min_busbw_gb_per_s
+            .or_else(|| self.survey.calibration_of(edge).floor.map(Floor::get))
+    }
+
     /// The pair's own, else its class's; and whether it is its own.
     pub(super) fn relay_figure(
         &self,
@@ -53,7 +72,7 @@ impl<'a> Judge<'a> {
         let own = pair.and_then(|pair| self.own_relay_figure(pair));
         own.map(|own| (own.busbw(), true)).or_else(|| {
             Some((
-                self.relayed.get(&self.survey.class_key(like).over(Mesh::HubRelay))?.median,
+                self.relayed.get(self.survey.class_key(like).over(Mesh::HubRelay))?.median,
                 false,
             ))
         })
@@ -92,10 +111,12 @@ impl<'a> Judge<'a> {
     /// Its figure, if that is fresh and good enough.
     pub(in crate::bandwidth) fn passing(&self, edge: &Edge) -> Option<Bandwidth> {
         let Standing::Fresh(figure) = edge.standing else { return None };
-        self.shortfalls(figure.busbw(), figure, Some(edge.pair))
-            .next()
-            .is_none()
-            .then(|| figure.busbw())
+        let busbw = edge.gist.busbw;
+        let passes = match self.requirement.min_direct_ratio {
+            None => self.floor_of(edge).is_none_or(|floor| busbw >= floor),
+            Some(_) => self.shortfalls(busbw, figure, Some(edge.pair)).next().is_none(),
+        };
+        passes.then_some(busbw)
     }
 
     /// The rest of a sentence whose subject is a figure.

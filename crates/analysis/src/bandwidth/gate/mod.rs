@@ -6,13 +6,13 @@ mod judge;
 use std::collections::BTreeMap;
 
 use railsight_model::{
-    GateReport, GateVerdict, Mesh, NodeName, PairCounts, Reason, ReasonKind, Requirement,
-    WeakestPair, text,
+    Bandwidth, GateReport, GateVerdict, Mesh, NodeName, PairCounts, Reason, ReasonKind,
+    Requirement, WeakestPair, text,
 };
 
 pub(super) use self::absence::explain_absence;
 pub(super) use self::judge::Judge;
-use super::inference::{Estimate, Inference};
+use super::inference::Estimate;
 use super::matrix::sorted;
 use super::{Figure, NodeIndex, Outlook, Pair, Question, Standing, Survey};
 
@@ -26,7 +26,7 @@ pub fn gate(
     obstacles: Vec<Reason>,
 ) -> GateReport {
     let survey = Survey::new(outlook, Question::new(&outlook, requirement));
-    Gate::new(&Judge::new(&survey, requirement), &Inference::new(&survey), obstacles).decide(nodes)
+    Gate::new(&Judge::new(&survey, requirement), obstacles).decide(nodes)
 }
 
 /// Pairs that share one fate, and one of them.
@@ -40,9 +40,8 @@ fn join<K: Ord>(crowds: &mut BTreeMap<K, Crowd>, key: K, example: [NodeIndex; 2]
     crowds.entry(key).or_insert(Crowd { pairs: 0, example }).pairs += 1;
 }
 
-pub(super) struct Gate<'a> {
-    judge: &'a Judge<'a>,
-    inference: &'a Inference<'a>,
+pub(super) struct Gate<'j, 'a> {
+    judge: &'j Judge<'a>,
     counts: PairCounts,
     reasons: Vec<Reason>,
     reasons_omitted: usize,
@@ -53,15 +52,10 @@ pub(super) struct Gate<'a> {
     against_class_relay: usize,
 }
 
-impl<'a> Gate<'a> {
-    pub(super) fn new(
-        judge: &'a Judge<'a>,
-        inference: &'a Inference<'a>,
-        reasons: Vec<Reason>,
-    ) -> Self {
+impl<'j, 'a> Gate<'j, 'a> {
+    pub(super) fn new(judge: &'j Judge<'a>, reasons: Vec<Reason>) -> Self {
         Self {
             judge,
-            inference,
             counts: PairCounts::default(),
             reasons,
             reasons_omitted: 0,
@@ -74,25 +68,14 @@ impl<'a> Gate<'a> {
 
     pub(super) fn decide(mut self, nodes: &[NodeName]) -> GateReport {
         let survey = self.judge.survey;
-        let Outlook { matrix, out_of_service, .. } = survey.outlook;
-        let mut members: Vec<_> = nodes.iter().filter_map(|node| matrix.index(node)).collect();
+        let members: Vec<_> =
+            nodes.iter().filter_map(|node| survey.outlook.matrix.index(node)).collect();
         let measured_with = self.judge_measured(&members);
-
-        let inference = self.inference;
-        let is_linked = |index| inference.best_link(index).is_some();
-        // A host whose only pairs were objected to just now needs no second reason.
-        let is_absent = |node: &&NodeName| {
-            let is_explained =
-                |index: NodeIndex| is_linked(index) || !measured_with[index.get()].is_empty();
-            !out_of_service.contains(*node) && !matrix.index(node).is_some_and(is_explained)
-        };
-        let absent: Vec<_> = nodes.iter().filter(is_absent).collect();
-        self.object(explain_absence(survey, &absent));
-
-        members.retain(|&member| is_linked(member));
-        self.judge_inferred(&members, &measured_with);
-
         self.counts.total = nodes.len() * nodes.len().saturating_sub(1) / 2;
+        if self.counts.measured < self.counts.total {
+            self.judge_the_rest(nodes, members, &measured_with);
+        }
+
         self.counts.unknown = self.counts.total - self.counts.measured - self.counts.inferred;
         let passes = self.reasons.is_empty() && self.counts.unknown == 0;
         self.reasons.sort_by_key(|reason| reason.kind);
@@ -123,8 +106,8 @@ impl<'a> Gate<'a> {
             measured_with[b.get()].push(a);
             self.counts.measured += usize::from(matches!(edge.standing, Standing::Fresh(_)));
             if let Some(figure) = edge.figure() {
-                self.weigh(figure, figure, None);
-                self.note_what_is_unchecked(figure, Some(edge.pair), 1);
+                self.weigh(edge.gist.busbw, figure, figure, None);
+                self.note_what_is_unchecked(self.judge.floor_of(edge), figure, Some(edge.pair), 1);
             }
             if self.judge.passing(edge).is_some() {
                 continue;
@@ -138,8 +121,31 @@ impl<'a> Gate<'a> {
         measured_with
     }
 
+    fn judge_the_rest(
+        &mut self,
+        nodes: &[NodeName],
+        mut members: Vec<NodeIndex>,
+        measured_with: &[Vec<NodeIndex>],
+    ) {
+        let survey = self.judge.survey;
+        let Outlook { matrix, out_of_service, .. } = survey.outlook;
+        let inference = self.judge.inference();
+        let is_linked = |index| inference.best_link(index).is_some();
+        // A host whose only pairs were objected to just now needs no second reason.
+        let is_absent = |node: &&NodeName| {
+            let is_explained =
+                |index: NodeIndex| is_linked(index) || !measured_with[index.get()].is_empty();
+            !out_of_service.contains(*node) && !matrix.index(node).is_some_and(is_explained)
+        };
+        let absent: Vec<_> = nodes.iter().filter(is_absent).collect();
+        self.object(explain_absence(survey, &absent));
+
+        members.retain(|&member| is_linked(member));
+        self.judge_inferred(&members, measured_with);
+    }
+
     fn judge_inferred(&mut self, members: &[NodeIndex], measured_with: &[Vec<NodeIndex>]) {
-        let (survey, inference) = (self.judge.survey, self.inference);
+        let (survey, inference) = (self.judge.survey, self.judge.inference());
         let matrix = survey.outlook.matrix;
         let (mut estimates, mut without_example) = (BTreeMap::new(), BTreeMap::new());
         let groups = inference.chains(members, |ends @ [a, b], chain| {
@@ -186,11 +192,11 @@ impl<'a> Gate<'a> {
     }
 
     fn judge_estimate(&mut self, estimate: Estimate, Crowd { pairs, example }: Crowd) {
-        let (judge, links) = (self.judge, &self.inference.links);
-        let (limit, like) = (links[estimate.limit].figure, links[estimate.typical].figure);
+        let (judge, inference) = (self.judge, self.judge.inference());
+        let (limit, like) = (inference.figure(estimate.limit), inference.figure(estimate.typical));
         self.counts.inferred += pairs;
-        self.weigh(limit, like, Some(example));
-        self.note_what_is_unchecked(like, None, pairs);
+        self.weigh(limit.busbw(), limit, like, Some(example));
+        self.note_what_is_unchecked(judge.floor(like), like, None, pairs);
         for shortfall in judge.shortfalls(limit.busbw(), like, None) {
             let (kind, rest) = judge.explain(shortfall, limit.busbw(), like);
             let text = format!(
@@ -220,17 +226,24 @@ impl<'a> Gate<'a> {
     /// Of equals the first stays, and so a measured pair.
     fn weigh(
         &mut self,
+        busbw: Bandwidth,
         figure: Figure<'a>,
         like: Figure<'a>,
         inferred_for: Option<[NodeIndex; 2]>,
     ) {
-        if self.weakest.is_none_or(|(weakest, ..)| figure.busbw() < weakest.busbw()) {
+        if self.weakest.is_none_or(|(weakest, ..)| busbw < weakest.busbw()) {
             self.weakest = Some((figure, like, inferred_for));
         }
     }
 
-    fn note_what_is_unchecked(&mut self, like: Figure, pair: Option<&Pair>, pairs: usize) {
-        if self.judge.floor(like).is_none() {
+    fn note_what_is_unchecked(
+        &mut self,
+        floor: Option<Bandwidth>,
+        like: Figure,
+        pair: Option<&Pair>,
+        pairs: usize,
+    ) {
+        if floor.is_none() {
             self.without_floor += pairs;
         }
         if self.judge.requirement.min_direct_ratio.is_some()
@@ -248,7 +261,7 @@ impl<'a> Gate<'a> {
         let (survey, (figure, like, inferred_for)) = (self.judge.survey, self.weakest?);
         let [src_node, dst_node] = survey.names(inferred_for.map_or(figure.series.ends, sorted));
         let source = |ends| {
-            let chain = self.inference.chain(sorted(ends));
+            let chain = self.judge.inference().chain(sorted(ends));
             let between = chain.iter().skip(1).take(chain.len().saturating_sub(2));
             format!(
                 "a chain of measured pairs through {}, the ends' latest figures, and their class; the least of these is {}",

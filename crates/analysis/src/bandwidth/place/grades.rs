@@ -48,7 +48,7 @@ impl Grades {
         inference.chains(hosts, |ends, chain| {
             let Some(estimate) = inference.estimate(ends, chain) else { return };
             let bar = *bars[estimate.typical]
-                .get_or_insert_with(|| judge.bar(links[estimate.typical].figure));
+                .get_or_insert_with(|| judge.bar(inference.figure(estimate.typical)));
             if links[estimate.limit].busbw >= bar {
                 set(ends, link_grades[estimate.limit]);
             }

@@ -29,7 +29,8 @@ pub fn place(
     requirement: &Requirement,
 ) -> Placement {
     let survey = Survey::new(outlook, Question::new(&outlook, requirement));
-    let (judge, inference) = (Judge::new(&survey, requirement), Inference::new(&survey));
+    let judge = Judge::new(&survey, requirement);
+    let inference = judge.inference();
     let (matrix, offered) = (outlook.matrix, candidates.len());
 
     let (mut hosts, mut groups, mut absent, mut excluded) =
@@ -47,12 +48,12 @@ pub fn place(
     let reasons = explain_absence(&survey, &absent);
     excluded.extend(absent.into_iter().zip(reasons).map(|(node, reason)| exclusion(node, reason)));
 
-    let grades = Grades::new(&judge, &inference, &hosts);
+    let grades = Grades::new(&judge, inference, &hosts);
     let mut set = search::best_set(&grades, &groups, count).unwrap_or_default();
     set.sort();
     let outcome = Outcome {
         judge: &judge,
-        inference: &inference,
+        inference,
         grades: &grades,
         hosts: &hosts,
         set: &set,
@@ -75,7 +76,7 @@ pub fn place(
         )
     });
     Placement {
-        gate: (nodes.len() > 1).then(|| Gate::new(&judge, &inference, Vec::new()).decide(&nodes)),
+        gate: (nodes.len() > 1).then(|| Gate::new(&judge, Vec::new()).decide(&nodes)),
         nodes,
         nodelist: String::new(),
         shortfall,
