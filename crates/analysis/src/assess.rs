@@ -103,7 +103,7 @@ pub struct Assessment {
 impl Assessment {
     /// They rest on several runs already, and need no more patience.
     pub fn include(&mut self, bandwidth: &BandwidthSuspicions) {
-        for (topic, diagnosis) in &bandwidth.0 {
+        for (topic, diagnosis) in &bandwidth.diagnoses {
             self.suspect(topic.clone(), Duration::ZERO, diagnosis.clone());
         }
     }

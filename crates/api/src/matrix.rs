@@ -119,8 +119,11 @@ pub struct ClassFloor {
     /// Its figures are each pair's weakest rail, not whole nodes.
     pub per_rail: bool,
     pub pairs: usize,
+    /// Of the pairs' latest figures.
     pub median_gb_per_s: Bandwidth,
-    /// Null while the class has fewer than three pairs and no configured floor.
+    /// What its sound hosts reach, or used to. Null while there are too few figures to tell.
+    pub usual_gb_per_s: Option<Bandwidth>,
+    /// Configured, or else a share of the usual figure.
     pub floor_gb_per_s: Option<Bandwidth>,
     pub configured: bool,
 }

@@ -56,6 +56,8 @@ pub enum Progress {
     Began(Collective),
     /// The same on every process.
     Measured(Point),
+    /// Not even the first size fits, which is no fault of the fabric. An error follows.
+    OutOfRoom,
     /// All that remains is to take the communicator down, which is slow.
     Finished,
 }
@@ -102,6 +104,9 @@ impl Runner {
             }
             // The others come to the same verdict, unless we leave before our last note is sent.
             Err(verdict @ (Error::WrongValues { .. } | Error::NoRoom(_))) => {
+                if matches!(verdict, Error::NoRoom(_)) {
+                    report(Progress::OutOfRoom);
+                }
                 let _verdict_matters_more = team.part();
                 Err(verdict)
             }

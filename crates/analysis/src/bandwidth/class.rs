@@ -7,7 +7,7 @@ use railsight_model::{Bandwidth, ByteSize, Collective, Mesh, Site, text};
 use rustc_hash::FxHashMap;
 
 use super::matrix::{SiteIndex, sorted};
-use super::{Figure, Matrix, Outlook, Series, Slice};
+use super::{Figure, Matrix, NodeIndex, Outlook, Question, Series, Slice};
 
 /// With fewer pairs a median cannot tell which of them is normal.
 const MIN_PAIRS: usize = 3;
@@ -91,7 +91,10 @@ pub(super) fn nominal(size_bytes: u64) -> u64 {
 pub struct Calibration {
     pub class: Class,
     pub pairs: usize,
+    /// Of their latest figures.
     pub median: Bandwidth,
+    /// What its sound hosts reach, or used to. None while there is too little to tell.
+    pub usual: Option<Bandwidth>,
     pub floor: Option<Floor>,
 }
 
@@ -114,8 +117,8 @@ impl Calibration {
         match self.floor {
             Some(Floor::Configured(_)) => "as configured for its class".into(),
             _ => format!(
-                "from its class's median of {} over {}",
-                self.median,
+                "as its class usually reaches {} over {}",
+                self.usual.unwrap_or(self.median),
                 text::count(self.pairs, "pair")
             ),
         }
@@ -126,33 +129,61 @@ impl Calibration {
 #[derive(Default)]
 pub(super) struct Census {
     places: FxHashMap<ClassKey, usize>,
-    members: Vec<(ClassKey, Vec<Bandwidth>)>,
+    classes: Vec<(ClassKey, Members)>,
+}
+
+#[derive(Default)]
+struct Members {
+    latest: Vec<Bandwidth>,
+    /// What each host's pairs reach, or used to.
+    by_host: FxHashMap<NodeIndex, Vec<Bandwidth>>,
+    has_history: bool,
+}
+
+impl Members {
+    /// Each host has one vote, since slow ones are measured more often than the rest. It votes
+    /// high, since its peers may be the slow ones.
+    fn usual(&mut self) -> Option<Bandwidth> {
+        let mut votes: Vec<_> =
+            self.by_host.values_mut().filter_map(|own| quantile(own, 0.75)).collect();
+        quantile(&mut votes, 0.5)
+    }
 }
 
 impl Census {
     /// Returns the place of its class in [`Calibrations::all`].
     pub(super) fn count(&mut self, matrix: &Matrix, figure: Figure) -> usize {
         let place = *self.places.entry(ClassKey::of(matrix, figure)).or_insert_with_key(|&key| {
-            self.members.push((key, Vec::new()));
-            self.members.len() - 1
+            self.classes.push((key, Members::default()));
+            self.classes.len() - 1
         });
-        self.members[place].1.push(figure.busbw());
+        let (members, past) = (&mut self.classes[place].1, figure.slice.past_level());
+        members.latest.push(figure.busbw());
+        members.has_history |= past.is_some();
+        for end in figure.series.ends {
+            members
+                .by_host
+                .entry(end)
+                .or_default()
+                .push(figure.busbw().max(past.unwrap_or_default()));
+        }
         place
     }
 
-    pub(super) fn calibrate(self, outlook: &Outlook) -> Calibrations {
-        let calibration = |(key, mut figures): (ClassKey, Vec<Bandwidth>)| {
-            let (class, pairs) = (key.spelt_out(outlook.matrix), figures.len());
-            let median = quantile(&mut figures, 0.5).unwrap_or_default();
-            let configured = outlook.rules.floors.iter().find(|floor| floor.fits(&class));
-            let calibrated = (pairs >= MIN_PAIRS)
-                .then_some(Floor::Calibrated(Bandwidth(median.0 * outlook.rules.floor_ratio)));
+    pub(super) fn calibrate(self, outlook: &Outlook, question: &Question) -> Calibrations {
+        let calibration = |(key, mut members): (ClassKey, Members)| {
+            let (class, pairs) = (key.spelt_out(outlook.matrix), members.latest.len());
+            let median = quantile(&mut members.latest, 0.5).unwrap_or_default();
+            let usual = members.usual().filter(|_| pairs >= MIN_PAIRS || members.has_history);
+            let calibrated = usual
+                .map(|usual| Floor::Calibrated(Bandwidth(usual.0 * outlook.rules.floor_ratio)));
+            let configured = outlook.rules.floors.iter().find(|floor| floor.fits(&class, question));
             let floor = configured.map(|floor| Floor::Configured(floor.min_busbw)).or(calibrated);
-            Calibration { class, pairs, median, floor }
+            Calibration { class, pairs, median, usual, floor }
         };
         Calibrations {
             places: self.places,
-            all: self.members.into_iter().map(calibration).collect(),
+            all: self.classes.into_iter().map(calibration).collect(),
         }
     }
 }

@@ -7,13 +7,11 @@ use jiff::Timestamp;
 use railsight_model::{Bandwidth, ByteSize, Collective, Mesh, RailName, Requirement, RunKind};
 
 use super::class::nominal;
-use super::pair::judges;
+use super::pair::{SAME_REQUEST, judges};
 use super::{Mishap, NodeIndex, Outlook, Pair, Series, Slice};
 
-/// Samples of one request are dated nanoseconds apart.
-const SAME_REQUEST: Duration = Duration::from_micros(100);
-/// Whoever asks for the ratio may measure both ways on purpose, one after the other.
-const DELIBERATE_COMPARISON: Duration = Duration::from_secs(30);
+/// Runs from each end that are this close were meant as two tests, not as a test and its repeat.
+const BOTH_WAYS: Duration = Duration::from_secs(600);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Scope {
@@ -35,7 +33,6 @@ pub struct Question {
     pub fresh_since: Timestamp,
     /// …and those older than this count as never measured.
     known_since: Timestamp,
-    pub(super) side_by_side: Duration,
 }
 
 impl Question {
@@ -45,7 +42,7 @@ impl Question {
 
     pub fn new(outlook: &Outlook, requirement: &Requirement) -> Self {
         let max_age = requirement.max_age.unwrap_or(outlook.rules.fresh_for);
-        let compares = requirement.min_direct_ratio.is_some();
+
         Self {
             collective: requirement.collective,
             size_bytes: requirement.size_bytes,
@@ -53,7 +50,6 @@ impl Question {
             scope: requirement.rail.clone().map_or(Scope::Any, Scope::Rail),
             fresh_since: outlook.now - max_age.0,
             known_since: outlook.now - max_age.max(outlook.rules.stale_until).0,
-            side_by_side: if compares { DELIBERATE_COMPARISON } else { SAME_REQUEST },
         }
     }
 
@@ -98,25 +94,28 @@ impl Series {
         if let Some(last) = self.cut_short_at.filter(|&last| last < wanted) {
             return self.slices.get(self.position(last).ok()?);
         }
-        let above = match self.position(wanted) {
-            Ok(exact) => return self.slices.get(exact),
-            Err(above) => above,
+        let (exact, below, above) = match self.position(wanted) {
+            Ok(at) if self.slices[at].latest.at == self.latest_at => return self.slices.get(at),
+            Ok(at) => (self.slices.get(at), at.checked_sub(1), at + 1),
+            Err(at) => (None, at.checked_sub(1), at),
         };
-        let (below, above) =
-            (above.checked_sub(1).and_then(|at| self.slices.get(at)), self.slices.get(above));
+        let (below, above) = (below.and_then(|at| self.slices.get(at)), self.slices.get(above));
         let gap = |slice: &&Slice| (slice.size_bytes as f64 / wanted as f64).log2().abs();
+        // Between two steps of a sweep, the worse of them.
+        let steps = below.zip(above).filter(|(a, b)| gap(a) <= 1.0 && gap(b) <= 1.0);
+        let worse_step = steps.map(|(a, b)| if a.latest.busbw <= b.latest.busbw { a } else { b });
+        if let Some(exact) = exact {
+            let is_later_sweep = steps
+                .is_some_and(|(a, b)| a.latest.at == b.latest.at && a.latest.at > exact.latest.at);
+            return if is_later_sweep { worse_step } else { Some(exact) };
+        }
         let neighbours = || below.into_iter().chain(above);
         if size_bytes.is_none() {
             let telling =
                 neighbours().filter(|slice| slice.size_bytes >= Question::SMALLEST_TELLING_SIZE);
             return telling.min_by(|a, b| gap(a).total_cmp(&gap(b)));
         }
-        neighbours().find(|slice| gap(slice) < 0.03).or_else(|| {
-            // Between two steps of a sweep, the worse of them.
-            let (below, above) =
-                below.zip(above).filter(|(a, b)| gap(a) <= 1.0 && gap(b) <= 1.0)?;
-            Some(if below.latest.busbw <= above.latest.busbw { below } else { above })
-        })
+        neighbours().find(|slice| gap(slice) < 0.03).or(worse_step)
     }
 }
 
@@ -147,10 +146,16 @@ fn part(kind: &RunKind, ends: [NodeIndex; 2]) -> (Option<&RailName>, Option<Node
 }
 
 impl Pair {
-    /// The weakest of its fresh figures; a stale one if some part has nothing newer.
-    pub(super) fn figure(&self, question: &Question, mesh: Mesh) -> Option<Figure<'_>> {
-        let mut figures =
-            self.figures(question, mesh).filter(|figure| question.is_known(figure.at()));
+    /// The weakest of its fresh figures from `since` on; a stale one if some part has nothing newer.
+    pub(super) fn figure(
+        &self,
+        question: &Question,
+        mesh: Mesh,
+        since: Timestamp,
+    ) -> Option<Figure<'_>> {
+        let mut figures = self
+            .figures(question, mesh)
+            .filter(|figure| question.is_known(figure.at()) && figure.at() >= since);
         let first = figures.next()?;
         let Some(second) = figures.next() else { return Some(first) };
         let figures: Vec<_> = [first, second].into_iter().chain(figures).collect();
@@ -162,7 +167,8 @@ impl Pair {
         // A later run of the same test says more than one over the transport of the time before.
         let is_repeated_by = |old: &Figure, new: &Figure| {
             let (was, is) = (&old.series.kind, &new.series.kind);
-            (was.ranks, &was.tool) == (is.ranks, &is.tool) && old.at() + SAME_REQUEST < new.at()
+            let gap = if old.series.ends == new.series.ends { SAME_REQUEST } else { BOTH_WAYS };
+            (was.ranks, &was.tool) == (is.ranks, &is.tool) && old.at() + gap < new.at()
         };
         let rank = |figure: &Figure| (is_stale(figure), question.distance(figure.slice));
         let stands = |figure: &&Figure| {
@@ -199,14 +205,21 @@ impl Pair {
             })
     }
 
-    /// The latest failure that no success has followed.
+    /// The latest failure that no success at the size in question has followed.
     pub(super) fn standing_failure(&self, question: &Question) -> Option<&Mishap> {
         let is_mended = |mishap: &Mishap| {
             let (rail, direction) = part(&mishap.kind, mishap.ends);
             self.series.iter().any(|series| {
                 let later = part(&series.kind, series.ends);
-                series.latest_at > mishap.at
-                    && series.kind.collective == mishap.kind.collective
+                // Fewer ranks leave some GPUs and NICs untried. But nobody may ever repeat a large run.
+                let is_as_large =
+                    series.kind.ranks.zip(mishap.kind.ranks).is_none_or(|(now, then)| now >= then);
+                series
+                    .slice_for(question.size_bytes)
+                    .is_some_and(|slice| slice.latest.at > mishap.at)
+                    && question.is_about(&series.kind)
+                    && series.judges()
+                    && (is_as_large || mishap.at < question.fresh_since)
                     && (later.0 == rail || later.0.is_none() || rail.is_none())
                     && later.1 == direction
             })

@@ -5,7 +5,7 @@
 //!
 //! - the weakest link of the best chain of measured pairs that joins the two;
 //! - what each of the two reached lately, since a chain may rest on a host's better days;
-//! - the median of the pairs between the same two sites, over the same mesh.
+//! - the median of the sound pairs between the same two sites, over the same mesh.
 //!
 //! Without a chain, or without such a pair, nothing is inferred.
 
@@ -79,7 +79,11 @@ impl<'a> Inference<'a> {
             let mesh = link.mesh;
             between.entry(sites).or_default()[mesh as usize].push(index);
             if sites[0] == sites[1] && mesh == Mesh::Direct {
-                for end in link.ends {
+                // A slow peer says nothing against a host.
+                let [a, b] = link.ends;
+                for (end, _) in
+                    [(a, b), (b, a)].into_iter().filter(|&(_, peer)| !survey.is_in_doubt(peer))
+                {
                     let [newest, next] = &mut latest[end.get()];
                     let this = Some((link.at_nanos, Reverse(index)));
                     *next = this.max(*next);
@@ -101,6 +105,10 @@ impl<'a> Inference<'a> {
             for (mesh, ranked) in
                 [(Some(Mesh::Direct), direct), (Some(Mesh::HubRelay), relayed), (None, either)]
             {
+                let is_sound =
+                    |&index: &usize| !links[index].ends.iter().any(|&end| survey.is_in_doubt(end));
+                let sound: Vec<_> = ranked.iter().copied().filter(is_sound).collect();
+                let ranked = if sound.is_empty() { ranked } else { sound };
                 let median = ranked.get(ranked.len().saturating_sub(1) / 2);
                 typical.extend(median.map(|&median| ((sites, mesh), median)));
             }

@@ -20,7 +20,7 @@ mod tally;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
 use railsight_model::NodeName;
@@ -37,6 +37,10 @@ pub use rules::{FloorOverride, Rules};
 pub use survey::{Edge, Standing, Survey};
 pub use tally::{Family, RunTotals};
 
+/// The hosts that are found to be slow or failing, and since when. Their earlier figures, however
+/// fresh, are of better days.
+pub type Doubts = HashMap<(Family, NodeIndex), Timestamp>;
+
 /// All that a question about bandwidth may look at.
 #[derive(Clone, Copy)]
 pub struct Outlook<'a> {
@@ -44,6 +48,7 @@ pub struct Outlook<'a> {
     pub matrix: &'a Matrix,
     pub meshes: &'a Meshes,
     pub rules: &'a Rules,
+    pub doubts: &'a Doubts,
     /// Hosts in maintenance or retired. Their figures count for nothing.
     pub out_of_service: &'a HashSet<NodeName>,
 }

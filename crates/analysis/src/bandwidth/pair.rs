@@ -1,16 +1,21 @@
 //! All that was ever measured between two hosts.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use jiff::Timestamp;
 use railsight_model::{Bandwidth, Mesh, Micros, Outcome, Point, Run, RunKind};
 
+use super::class::quantile;
 use super::{NodeIndex, Question};
 
 /// The tool of runs that had the whole bisection loaded. They are shown, but judge nothing.
 pub const BISECTION_TOOL: &str = "railsight-bisection";
 
+/// Undated samples of one request are dated nanoseconds apart.
+pub(super) const SAME_REQUEST: Duration = Duration::from_micros(100);
+/// So many runs in a row make a level.
+pub(super) const SUSTAINED: usize = 3;
 /// Older ones are let go.
 const MAX_READINGS_A_SLICE: usize = 2000;
 const MAX_MISHAPS: usize = 64;
@@ -33,12 +38,27 @@ pub struct Slice {
     pub latest: Reading,
     /// Oldest first.
     earlier: Vec<Reading>,
+    past_level: OnceLock<Option<Bandwidth>>,
 }
 
 impl Slice {
     /// Oldest first.
     pub fn history(&self) -> impl DoubleEndedIterator<Item = &Reading> {
         self.earlier.iter().chain([&self.latest])
+    }
+
+    /// The best level that it kept up before its latest few runs: of the eighths of its history, the
+    /// highest median. So neither a fluke nor a long fault becomes the norm.
+    pub(super) fn past_level(&self) -> Option<Bandwidth> {
+        let past = self.earlier.get(..self.earlier.len().checked_sub(SUSTAINED - 1)?)?;
+        *self.past_level.get_or_init(|| {
+            let mut past: Vec<_> = past.iter().map(|reading| reading.busbw).collect();
+            // Odd, so that the median is one that most runs reached.
+            let stretch = SUSTAINED.max(past.len() / 8) | 1;
+            past.chunks_exact_mut(stretch)
+                .filter_map(|runs| quantile(runs, 0.5))
+                .reduce(Bandwidth::max)
+        })
     }
 
     fn holds(&self, at: Timestamp) -> bool {
@@ -50,6 +70,7 @@ impl Slice {
         if self.holds(reading.at) {
             return 0;
         }
+        self.past_level.take();
         if reading.at > self.latest.at {
             std::mem::swap(&mut reading, &mut self.latest);
         }
@@ -97,7 +118,12 @@ impl Series {
             match self.position(point.size_bytes) {
                 Ok(index) => self.slices[index].record(latest),
                 Err(index) => {
-                    let slice = Slice { size_bytes: point.size_bytes, latest, earlier: Vec::new() };
+                    let slice = Slice {
+                        size_bytes: point.size_bytes,
+                        latest,
+                        earlier: Vec::new(),
+                        past_level: OnceLock::new(),
+                    };
                     self.slices.insert(index, slice);
                     1
                 }
@@ -203,7 +229,11 @@ impl Pair {
         self.series.retain_mut(|series| {
             series.slices.retain(|slice| slice.latest.at >= time);
             for slice in &mut series.slices {
-                slice.earlier.drain(..slice.earlier.partition_point(|old| old.at < time));
+                if slice.earlier.drain(..slice.earlier.partition_point(|old| old.at < time)).len()
+                    > 0
+                {
+                    slice.past_level.take();
+                }
                 left += slice.earlier.len() + 1;
             }
             !series.slices.is_empty()
@@ -216,11 +246,11 @@ impl Pair {
         over_it.map(|series| series.latest_at).max()
     }
 
-    /// The mesh of the latest run. Of two that are no more than `side_by_side` apart, `direct`.
-    pub(super) fn latest_mesh(&self, side_by_side: Duration) -> Mesh {
+    /// The mesh of the latest run. Of two that came together, `direct`.
+    pub(super) fn latest_mesh(&self) -> Mesh {
         let Some(relayed) = self.last_measured(Mesh::HubRelay) else { return Mesh::Direct };
         match self.last_measured(Mesh::Direct) {
-            Some(direct) if relayed <= direct + side_by_side => Mesh::Direct,
+            Some(direct) if relayed <= direct + SAME_REQUEST => Mesh::Direct,
             _ => Mesh::HubRelay,
         }
     }

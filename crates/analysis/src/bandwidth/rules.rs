@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use railsight_model::{Bandwidth, ByteSize, Collective, Freshness, Mesh, Period, Tag};
 use serde::Deserialize;
 
-use super::Class;
+use super::{Class, Question};
 
 const DAY: u64 = 86_400;
 
@@ -13,7 +13,7 @@ pub struct Rules {
     pub fresh_for: Period,
     /// Past this age a pair counts as never measured.
     pub stale_until: Period,
-    /// A class's floor is this share of its median.
+    /// A class's floor is this share of what it usually reaches.
     pub floor_ratio: f64,
     /// The first that fits a class wins over its calibrated floor.
     pub floors: Vec<FloorOverride>,
@@ -66,23 +66,19 @@ pub struct FloorOverride {
     /// A floor for NCCL must not be held against TCP, so this has a default and no wildcard.
     #[serde(default)]
     pub collective: Collective,
-    /// Likewise: small messages never reach the floor of large ones.
-    #[serde(default = "usual_size")]
-    pub size: ByteSize,
+    /// None: for large messages, and for whatever size stands in for them.
+    pub size: Option<ByteSize>,
     /// Whether it is for runs on one rail, or over whole nodes.
     pub per_rail: Option<bool>,
 }
 
-fn usual_size() -> ByteSize {
-    ByteSize(super::Question::USUAL_SIZE)
-}
-
 impl FloorOverride {
-    pub(super) fn fits(&self, class: &Class) -> bool {
+    pub(super) fn fits(&self, class: &Class, question: &Question) -> bool {
+        let is_large = question.size_bytes.is_none() || class.size_bytes >= Question::USUAL_SIZE;
         let [a, b] = &class.sites;
         let regions = [a.region.as_ref(), b.region.as_ref()];
         self.collective == class.collective
-            && self.size.0 == class.size_bytes
+            && self.size.map_or(is_large, |size| size.0 == class.size_bytes)
             && self.mesh.is_none_or(|mesh| mesh == class.mesh)
             && self.ranks.is_none_or(|ranks| Some(ranks) == class.ranks)
             && self.per_rail.is_none_or(|per_rail| per_rail == class.per_rail)

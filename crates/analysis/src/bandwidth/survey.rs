@@ -4,14 +4,14 @@ use jiff::Timestamp;
 use railsight_model::{Bandwidth, ByteSize, Mesh, NodeName, Period};
 
 use super::class::{Calibrations, Census, ClassKey};
-use super::{Calibration, Figure, Mishap, NodeIndex, Outlook, Pair, Question};
+use super::{Calibration, Family, Figure, Mishap, NodeIndex, Outlook, Pair, Question};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Standing<'a> {
     Fresh(Figure<'a>),
     Stale(Figure<'a>),
     Failed(&'a Mishap),
-    /// It has figures, but none for the mesh that joins it now.
+    /// It has been measured, but has no figure for the mesh that joins it now.
     Rerouted(Mesh),
 }
 
@@ -47,6 +47,7 @@ pub struct Survey<'a> {
     pub edges: Vec<Edge<'a>>,
     pub(super) outlook: Outlook<'a>,
     pub(super) question: Question,
+    doubted_since: Vec<Option<Timestamp>>,
     calibrations: Calibrations,
 }
 
@@ -66,13 +67,21 @@ impl<'a> Survey<'a> {
             .nodes()
             .map(|node| !outlook.out_of_service.contains(matrix.name(node)))
             .collect();
+        let family = Family::of(question.collective);
+        let doubted_since: Vec<_> =
+            matrix.nodes().map(|node| outlook.doubts.get(&(family, node)).copied()).collect();
         let mut census = Census::default();
         let edge = |(ends, pair): ([NodeIndex; 2], &'a Pair)| {
             let seen = outlook.meshes.between(matrix.name(ends[0]), matrix.name(ends[1]));
-            let mesh = seen.unwrap_or_else(|| pair.latest_mesh(question.side_by_side));
+            let mesh = seen.unwrap_or_else(|| pair.latest_mesh());
+            let since = ends
+                .iter()
+                .filter_map(|end| doubted_since[end.get()])
+                .max()
+                .unwrap_or(Timestamp::MIN);
             let mut edge = Edge {
                 ends,
-                standing: standing(pair, &question, mesh)?,
+                standing: standing(pair, &question, mesh, since)?,
                 pair,
                 gist: Gist::default(),
             };
@@ -87,12 +96,16 @@ impl<'a> Survey<'a> {
         edges.extend(
             pairs.filter(|(ends, _)| ends.iter().all(|end| in_service[end.get()])).filter_map(edge),
         );
-        let calibrations = census.calibrate(&outlook);
-        Self { edges, outlook, question, calibrations }
+        let calibrations = census.calibrate(&outlook, &question);
+        Self { edges, outlook, question, doubted_since, calibrations }
     }
 
     pub fn calibrations(&self) -> impl Iterator<Item = &Calibration> {
         self.calibrations.all.iter()
+    }
+
+    pub(super) fn is_in_doubt(&self, node: NodeIndex) -> bool {
+        self.doubted_since[node.get()].is_some()
     }
 
     /// Of an edge that has a figure.
@@ -151,17 +164,25 @@ impl<'a> Survey<'a> {
     }
 }
 
-fn standing<'a>(pair: &'a Pair, question: &Question, mesh: Mesh) -> Option<Standing<'a>> {
+fn standing<'a>(
+    pair: &'a Pair,
+    question: &Question,
+    mesh: Mesh,
+    since: Timestamp,
+) -> Option<Standing<'a>> {
     if let Some(mishap) = pair.standing_failure(question) {
         return Some(Standing::Failed(mishap));
     }
-    Some(match pair.figure(question, mesh) {
+    Some(match pair.figure(question, mesh, since) {
         Some(figure) if figure.at() >= question.fresh_since => Standing::Fresh(figure),
         Some(figure) => Standing::Stale(figure),
         None => {
             let other = if mesh == Mesh::Direct { Mesh::HubRelay } else { Mesh::Direct };
-            pair.figure(question, other)?;
-            Standing::Rerouted(mesh)
+            // Whatever test showed it to be relayed, direct pairs say nothing of it.
+            let is_relayed = mesh == Mesh::HubRelay
+                && pair.last_measured(mesh).is_some_and(|at| question.is_known(at));
+            (is_relayed || pair.figure(question, other, since).is_some())
+                .then_some(Standing::Rerouted(mesh))?
         }
     })
 }

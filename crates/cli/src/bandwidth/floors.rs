@@ -34,12 +34,12 @@ fn print(list: &FloorList) {
         return say!("No class has a recent figure. Measure some with `railsight bench`.");
     }
     let mut table = Table::new(&[
-        "TEST", ">SIZE", "BETWEEN", "AND", "MESH", ">RANKS", "OVER", ">PAIRS", ">MEDIAN", ">FLOOR",
-        "SOURCE",
+        "TEST", ">SIZE", "BETWEEN", "AND", "MESH", ">RANKS", "OVER", ">PAIRS", ">MEDIAN", ">USUAL",
+        ">FLOOR", "SOURCE",
     ]);
     for class in &list.classes {
         let source = match class.floor_gb_per_s {
-            None => "too few pairs",
+            None => "too few figures",
             Some(_) if class.configured => "configured",
             Some(_) => "calibrated",
         };
@@ -53,6 +53,7 @@ fn print(list: &FloorList) {
             &if class.per_rail { "one rail" } else { "whole nodes" },
             &class.pairs,
             &class.median_gb_per_s,
+            &or_dash(class.usual_gb_per_s),
             &or_dash(class.floor_gb_per_s),
             &source,
         ]);

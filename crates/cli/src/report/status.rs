@@ -20,7 +20,7 @@ pub(crate) async fn status(global: &Global, args: StatusArgs) -> anyhow::Result<
 }
 
 fn print(status: &Status, all: bool) {
-    if status.hosts.is_empty() {
+    if status.hosts.is_empty() && status.findings.is_empty() {
         return say!(
             "No host has reported yet. Start `railsight agent` on each, with this server's URL and its agent token."
         );

@@ -85,7 +85,7 @@ fn a_bad_sample_is_refused_by_its_field_and_its_batch_stores_nothing() {
             );
         }
     }
-    let oversized = json!(vec![good; 40_000]).to_string();
+    let oversized = json!(vec![good; 300_000]).to_string();
     assert_eq!(cluster.post("bench/samples", &oversized).0, 413);
     assert_eq!(cluster.get("bench/matrix")["total"], 0);
     assert_eq!(cluster.page().sum("fabric_nccl_bench_run_total", &[]), 0.0);
@@ -208,8 +208,8 @@ fn the_gate_and_placement_follow_the_matrix() {
     cluster.wait_for_findings(&["slow_node gpu06"]);
 
     for (arguments, code, phrases) in [
-        ("'gpu[01-05]'", 0, &["PASS", "95.0 GB/s", "floor 76.0 GB/s"][..]),
-        ("gpu01 gpu06", 1, &["REFUSE", "gpu01 ↔ gpu06", "below the floor of 76.0 GB/s"]),
+        ("'gpu[01-05]'", 0, &["PASS", "95.0 GB/s", "floor 77.6 GB/s"][..]),
+        ("gpu01 gpu06", 1, &["REFUSE", "gpu01 ↔ gpu06", "below the floor of 77.6 GB/s"]),
         ("gpu01,gpu06 --min-busbw 160Gb/s", 0, &["20.0 GB/s"]),
         ("gpu01 gpu06 --warn", 0, &["WARN", "below the floor"]),
         ("gpu01 gpu02 --min-direct-ratio 4", 0, &["no relay figure"]),

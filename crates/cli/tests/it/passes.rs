@@ -55,6 +55,13 @@ fn agents_run_every_collective_and_a_wrong_value_fails_the_gate_until_a_prefligh
     hosts[1].0.mend();
     let preflight = cluster.run("gate g1 g2 --measure --size 64KiB");
     assert_mentions(&preflight.stdout, &["PASS", "made 1 run in 1 round"]);
+
+    hosts[1].0.free_memory(2 << 20);
+    assert_mentions(
+        &cluster.run("bench --size 4MiB").stdout,
+        &["skipped", "too little free memory"],
+    );
+    assert_eq!(cluster.run("gate g1 g2 --size 64KiB").code, Some(0));
 }
 
 #[test]

@@ -50,6 +50,7 @@ pub(super) struct Table {
     /// The words that a launcher or logger puts before each line.
     prefix_words: usize,
     micros_per_time_unit: f64,
+    rate_units_per_gigabyte: f64,
     /// Of a row that is not yet whole.
     cells: Vec<String>,
     rows_begun: usize,
@@ -68,6 +69,7 @@ impl Table {
             prefix_words: prefix.iter().filter(|&&word| word != "#").count(),
             // Releases that head the column `bytes` count milliseconds, and print no units.
             micros_per_time_unit: if headings[0].ends_with("bytes") { 1e3 } else { 1.0 },
+            rate_units_per_gigabyte: 1.0,
             cells: Vec::new(),
             rows_begun: 0,
         })
@@ -86,8 +88,8 @@ impl Table {
             const SHORTEST_PART: usize = 3;
             let part = self.cells_of(words.get(self.prefix_words..)?, self.cells.len(), devices);
             self.cells.extend(Some(part).filter(|part| part.len() >= SHORTEST_PART)?);
-        } else if self.rows_begun == 0 && words.contains(&"(ms)") {
-            self.micros_per_time_unit = 1e3;
+        } else if self.rows_begun == 0 {
+            words.iter().for_each(|word| self.note_unit(word));
         }
         if self.cells.len() < self.columns.len() {
             return None;
@@ -95,6 +97,15 @@ impl Table {
         let row = self.row();
         self.cells.clear();
         row
+    }
+
+    fn note_unit(&mut self, word: &str) {
+        match word {
+            "(ms)" => self.micros_per_time_unit = 1e3,
+            "(Gb/s)" => self.rate_units_per_gigabyte = 8.0,
+            "(MB/s)" => self.rate_units_per_gigabyte = 1e3,
+            _ => {}
+        }
     }
 
     /// Every release starts a row with a size, a count and the name of a type.
@@ -129,8 +140,8 @@ impl Table {
         Some(Row {
             size_bytes: cell(Column::Size)?.parse().ok()?,
             time_us: Micros(number(Column::Time)? * self.micros_per_time_unit),
-            algbw_gb_per_s: Bandwidth(number(Column::Algbw)?),
-            busbw_gb_per_s: Bandwidth(number(Column::Busbw)?),
+            algbw_gb_per_s: Bandwidth(number(Column::Algbw)? / self.rate_units_per_gigabyte),
+            busbw_gb_per_s: Bandwidth(number(Column::Busbw)? / self.rate_units_per_gigabyte),
             wrong: cells().any(|(column, cell)| match column {
                 Column::Wrong => cell.parse().is_ok_and(|count: f64| count > 0.0),
                 Column::Error => cell.ends_with('*'),

@@ -38,6 +38,12 @@ fn a_recorded_sweep_is_read() {
 }
 
 #[test]
+fn rates_are_read_in_the_unit_under_their_heading() {
+    let run = only(read(&log(&format!("{HEADER}\n# (B) (elements) (us) (Gb/s) (Gb/s)"), ROW)));
+    assert_eq!(figures(&run), [(4096, 2.0, 2.05 / 8.0, 3.07 / 8.0)]);
+}
+
+#[test]
 fn prefixes_change_nothing() {
     for prefix in PREFIXES {
         assert_eq!(read(&prefixed(prefix, &recorded())), read(&recorded()), "{prefix}");

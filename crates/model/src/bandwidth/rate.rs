@@ -25,8 +25,8 @@ impl Bandwidth {
         (0.0..=Self::MAX.0).contains(&self.0)
     }
 
-    pub fn min(self, other: Self) -> Self {
-        Self(self.0.min(other.0))
+    pub fn max(self, other: Self) -> Self {
+        Self(self.0.max(other.0))
     }
 }
 

@@ -158,6 +158,9 @@ impl Pass {
                 if !self.bouts.is_empty() && self.recipe.pairing != Pairing::Bisection {
                     self.status.notes.push("the pass reached its limit of rounds; the pairs that are left come first in the next".into());
                 }
+                if self.status.rounds == 0 && self.status.notes.is_empty() {
+                    self.status.notes.push("no pair was run: none lacks a figure, or none has the route, rail and GPUs that it takes".into());
+                }
                 return self.end(PassState::Finished, desk, now);
             }
             self.rounds_left -= 1;

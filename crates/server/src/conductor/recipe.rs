@@ -125,7 +125,7 @@ impl Recipe {
             .collect()
     }
 
-    /// Empty if the two share no route. The jobs' ids are left for the caller to give.
+    /// Empty if the two share no route, or lack the rail or the ranks. The jobs' ids are left for the caller to give.
     pub(super) fn jobs(
         &self,
         fleet: &Fleet,
@@ -172,9 +172,12 @@ impl Recipe {
             }
             let gpus = a.inventory.gpus.len().min(b.inventory.gpus.len()).max(1) as u32;
             let asked_ranks = self.preflight.as_ref().and_then(|requirement| requirement.ranks);
+            if asked_ranks.is_some_and(|ranks| ranks % 2 == 1 || ranks > 2 * gpus) {
+                return Vec::new();
+            }
             return vec![job(
                 [(a, None), (b, None)],
-                test(asked_ranks.map_or(gpus, |ranks| gpus.min(ranks / 2))),
+                test(asked_ranks.map_or(gpus, |ranks| ranks / 2)),
                 None,
                 deadline,
             )];

@@ -1,8 +1,10 @@
 //! What handlers take from a request: proof of a role, and input whose errors name the field.
 
 use std::fmt;
+use std::future::poll_fn;
+use std::pin::Pin;
 
-use axum::body::Bytes;
+use axum::body::HttpBody;
 use axum::extract::{self, FromRequest, FromRequestParts, Request};
 use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
@@ -70,16 +72,8 @@ pub(super) struct Body<T>(pub T);
 impl<T: DeserializeOwned> FromRequest<App> for Body<T> {
     type Rejection = ApiError;
 
-    async fn from_request(request: Request, app: &App) -> Result<Self, ApiError> {
-        let bytes = Bytes::from_request(request, app).await.map_err(|rejection| match rejection
-            .status()
-        {
-            status @ StatusCode::PAYLOAD_TOO_LARGE => ApiError::new(
-                status,
-                format!("the body is larger than {}", ByteSize(MAX_BODY_BYTES as u64)),
-            ),
-            status => ApiError::new(status, rejection.body_text()),
-        })?;
+    async fn from_request(request: Request, _: &App) -> Result<Self, ApiError> {
+        let bytes = read_body(request.into_body()).await?;
         let mut reader = serde_json::Deserializer::from_slice(
             bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes),
         );
@@ -93,6 +87,28 @@ impl<T: DeserializeOwned> FromRequest<App> for Body<T> {
             serde_path_to_error::deserialize(&mut reader).map_err(|error| invalid(&error))?;
         reader.end().map(|()| Self(value)).map_err(|error| invalid(&error))
     }
+}
+
+async fn read_body(mut body: axum::body::Body) -> Result<Vec<u8>, ApiError> {
+    // Many clients read no answer until they have sent everything, so some excess is read and dropped.
+    const MAX_DROPPED_BYTES: usize = 256 << 20;
+    let (mut bytes, mut length) = (Vec::new(), 0);
+    while length + (body.size_hint().lower() as usize).min(MAX_DROPPED_BYTES) < MAX_DROPPED_BYTES {
+        let Some(frame) = poll_fn(|context| Pin::new(&mut body).poll_frame(context)).await else {
+            if length <= MAX_BODY_BYTES {
+                return Ok(bytes);
+            }
+            break;
+        };
+        let frame = frame.map_err(|error| ApiError::new(StatusCode::BAD_REQUEST, error))?;
+        let data = frame.into_data().unwrap_or_default();
+        length += data.len();
+        if length <= MAX_BODY_BYTES {
+            bytes.extend_from_slice(&data);
+        }
+    }
+    let limit = ByteSize(MAX_BODY_BYTES as u64);
+    Err(ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, format!("the body is larger than {limit}")))
 }
 
 /// Declares one of axum's extractors again, with its refusal in our form.

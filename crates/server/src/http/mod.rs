@@ -11,9 +11,9 @@ mod readers;
 use std::sync::Arc;
 
 use axum::Router;
-use axum::extract::{DefaultBodyLimit, FromRef};
+use axum::extract::FromRef;
 use axum::http::StatusCode;
-use railsight_api::MAX_BODY_BYTES;
+
 use utoipa::OpenApi;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa_axum::router::OpenApiRouter;
@@ -95,6 +95,5 @@ pub(crate) fn router(handle: Handle, podium: Arc<Podium>, tokens: Tokens) -> Rou
             StatusCode::METHOD_NOT_ALLOWED,
             "this route takes another method. /api/v1/openapi.json lists them",
         ))
-        .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
         .with_state(App { handle, podium, tokens: Arc::new(tokens) })
 }

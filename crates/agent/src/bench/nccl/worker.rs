@@ -76,7 +76,10 @@ impl Worker {
         match self.follow(job, communicator, result).await {
             Ok(()) => self.state = State::Idle,
             Err(cause) => {
-                (result.outcome, result.detail) = (Outcome::Error, Some(cause));
+                if result.outcome != Outcome::Skipped {
+                    result.outcome = Outcome::Error;
+                }
+                result.detail = Some(cause);
                 self.stop().await;
             }
         }
@@ -105,6 +108,7 @@ impl Worker {
                 Progress::Measured(point) => {
                     result.curves.last_mut().ok_or(OUT_OF_TURN)?.points.push(point)
                 }
+                Progress::OutOfRoom => result.outcome = Outcome::Skipped,
                 Progress::Finished => return Ok(()),
             }
         }

@@ -24,7 +24,7 @@ pub(super) fn check_relays(outlook: &Outlook, hosts: &HostFacts, found: &mut Ban
         let ends @ [a, b] = sorted(ends.map(|end| matrix.name(end)));
         let by_runs = || {
             pair.last_measured(Mesh::HubRelay).filter(|&at| question.is_known(at))?;
-            Some(pair.latest_mesh(question.side_by_side))
+            Some(pair.latest_mesh())
         };
         if meshes.between(a, b).or_else(by_runs) == Some(Mesh::HubRelay) {
             fallen.insert(ends, format!("{a} ↔ {b}: {}", both_ways(outlook, pair)).into());

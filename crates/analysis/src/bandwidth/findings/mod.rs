@@ -7,12 +7,15 @@ mod slow;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use jiff::Timestamp;
 use railsight_model::{
     Bandwidth, Collective, Diagnosis, Evidence, Fabric, FindingKind, Layout, NodeName, RailName,
     Requirement, Severity, Subject,
 };
 
-use super::{Figure, Matrix, NodeIndex, Outlook, Pair, Question, Scope, Series, Survey};
+use super::{
+    Doubts, Family, Figure, Matrix, NodeIndex, Outlook, Pair, Question, Scope, Series, Survey,
+};
 use crate::Topic;
 
 /// More findings of one kind than this would tell nobody more.
@@ -31,11 +34,15 @@ pub struct HostFacts<'a> {
 
 /// Walking the matrix is costly, so the result is kept from one review to the next.
 #[derive(Debug, Default)]
-pub struct BandwidthSuspicions(pub(crate) BTreeMap<Topic, Diagnosis>);
+pub struct BandwidthSuspicions {
+    pub(crate) diagnoses: BTreeMap<Topic, Diagnosis>,
+    pub doubts: Doubts,
+}
 
 impl BandwidthSuspicions {
     pub fn new(outlook: Outlook, hosts: &HostFacts) -> Self {
-        let mut found = Self::default();
+        let (mut found, none) = (Self::default(), Doubts::new());
+        let outlook = Outlook { doubts: &none, ..outlook };
         fallback::check_relays(&outlook, hosts, &mut found);
         fallback::check_sockets(&outlook, hosts, &mut found);
         for ((collective, rail), pairs) in pairs_by_test(outlook.matrix) {
@@ -55,12 +62,25 @@ impl BandwidthSuspicions {
 
     /// The first suspicion about a topic stands, so checks run from the surest to the vaguest.
     fn suspect(&mut self, topic: Topic, diagnosis: impl FnOnce() -> Diagnosis) {
-        self.0.entry(topic).or_insert_with(diagnosis);
+        self.diagnoses.entry(topic).or_insert_with(diagnosis);
+    }
+
+    /// `evidence` has the times of the runs that speak against the host.
+    fn doubt(
+        &mut self,
+        survey: &Survey,
+        host: NodeIndex,
+        evidence: impl Iterator<Item = Timestamp>,
+    ) {
+        let Some(since) = evidence.min() else { return };
+        let doubt =
+            self.doubts.entry((Family::of(survey.question.collective), host)).or_insert(since);
+        *doubt = since.min(*doubt);
     }
 
     /// One cause, one finding: a pair's slowness goes under a finding that explains it.
     fn fold(&mut self) {
-        let topics: BTreeSet<_> = self.0.keys().cloned().collect();
+        let topics: BTreeSet<_> = self.diagnoses.keys().cloned().collect();
         let is_explained = |topic: &Topic| {
             let causes = match topic.clone() {
                 Topic::HostBandwidth(node) => vec![Topic::HostSockets(node)],
@@ -76,7 +96,7 @@ impl BandwidthSuspicions {
             causes.iter().any(|cause| topics.contains(cause))
         };
         let mut told: BTreeMap<FindingKind, usize> = BTreeMap::new();
-        self.0.retain(|topic, diagnosis| {
+        self.diagnoses.retain(|topic, diagnosis| {
             let of_its_kind = told.entry(diagnosis.kind).or_default();
             let stays = !is_explained(topic) && *of_its_kind < MAX_OF_A_KIND;
             *of_its_kind += usize::from(stays);

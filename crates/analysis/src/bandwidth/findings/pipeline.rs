@@ -84,6 +84,7 @@ pub(super) fn check_hosts(survey: &Survey, found: &mut BandwidthSuspicions) {
             Some(mishap.at) > last_success[host.get()] && last_success[peer.get()].is_some()
         });
         if failures.len() >= WITNESSES {
+            found.doubt(survey, host, failures.iter().map(|(_, mishap)| mishap.at));
             let node = matrix.name(host);
             found.suspect(Topic::HostFailures(node.clone()), || {
                 warning(

@@ -10,12 +10,9 @@ use super::{BandwidthSuspicions, measured, pair_subject, retest, warning};
 use crate::Topic;
 use crate::bandwidth::class::{ClassKey, quantile};
 use crate::bandwidth::matrix::sorted;
+use crate::bandwidth::pair::SUSTAINED;
 use crate::bandwidth::{Figure, Question, Slice, Survey};
 
-/// So many runs in a row, or pairs of a class, must be low. As many must have come before.
-const SUSTAINED: usize = 3;
-/// What a figure was is the upper quartile of its past, so that a long fault does not soon become the norm.
-const PAST_LEVEL: f64 = 0.75;
 /// Runs within this of a class's latest belong to its present.
 const ONE_PASS: Duration = Duration::from_secs(12 * 3600);
 
@@ -63,21 +60,13 @@ struct Fall {
 }
 
 fn fall(slice: &Slice, ratio: f64) -> Option<Fall> {
-    let mut past: Vec<_> =
-        slice.history().rev().skip(SUSTAINED).map(|reading| reading.busbw).collect();
-    let from = (past.len() >= SUSTAINED).then(|| past_level(&mut past))??;
+    let from = slice.past_level()?;
     let low = || slice.history().rev().take_while(|reading| reading.busbw.0 < from.0 * ratio);
     Some(Fall { from, since: low().last()?.at, runs: low().count() })
         .filter(|fall| fall.runs >= SUSTAINED)
 }
 
-/// Never the single best: that may be a fluke.
-fn past_level(past: &mut [Bandwidth]) -> Option<Bandwidth> {
-    let second_best = past.len().checked_sub(2)? as f64 / (past.len() - 1) as f64;
-    quantile(past, PAST_LEVEL.min(second_best))
-}
-
-/// When a whole class falls, as after a driver update, its floor falls with it and no pair stands out.
+/// When a whole class falls, as after a driver update, that is one finding and not one for each pair.
 fn check_classes(survey: &Survey, found: &mut BandwidthSuspicions) -> HashSet<ClassKey> {
     let mut classes: HashMap<ClassKey, Vec<Figure>> = HashMap::new();
     for figure in survey.edges.iter().filter_map(|edge| edge.figure()) {
@@ -97,9 +86,11 @@ fn check_classes(survey: &Survey, found: &mut BandwidthSuspicions) -> HashSet<Cl
         {
             return None;
         }
-        let from = quantile(&mut past, 0.5)?;
+        let mut levels: Vec<_> =
+            figures.iter().filter_map(|figure| figure.slice.past_level()).collect();
+        let from = quantile(&mut past, 0.5)?.max(quantile(&mut levels, 0.5).unwrap_or_default());
         let mut now: Vec<_> = present.iter().map(|figure| figure.busbw()).collect();
-        let to = quantile(&mut now, PAST_LEVEL)
+        let to = quantile(&mut now, 0.75)
             .filter(|to| to.0 < from.0 * survey.outlook.rules.regression_ratio)?;
 
         let class = key.spelt_out(survey.outlook.matrix).to_string();

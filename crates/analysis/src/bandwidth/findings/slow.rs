@@ -8,7 +8,7 @@ use railsight_model::{FindingKind, NodeName, PortRef, RailName, Subject, text};
 use super::{BandwidthSuspicions, HostFacts, WITNESSES, measured, pair_subject, retest, warning};
 use crate::Topic;
 use crate::bandwidth::matrix::sorted;
-use crate::bandwidth::{Figure, NodeIndex, Scope, Survey};
+use crate::bandwidth::{Figure, Floor, NodeIndex, Scope, Survey};
 
 #[derive(Clone, Default)]
 struct Record<'a> {
@@ -63,6 +63,7 @@ pub(super) fn check_hosts(survey: &Survey, hosts: &HostFacts, found: &mut Bandwi
         let mut figures: Vec<_> = against.map(|&(_, figure)| figure).collect();
         if figures.len() >= WITNESSES {
             is_blamed[node.get()] = true;
+            found.doubt(survey, node, figures.iter().map(|figure| figure.at()));
             figures.sort_by(|a, b| b.by_busbw(*a));
             blame(survey, hosts, matrix.name(node), &figures, found);
         }
@@ -116,8 +117,10 @@ fn blame(
         ),
     );
     // A run on one rail says which NIC, which a run over the whole node cannot.
-    let known =
-        found.0.entry(Topic::HostBandwidth(node.clone())).or_insert_with(|| diagnosis.clone());
+    let known = found
+        .diagnoses
+        .entry(Topic::HostBandwidth(node.clone()))
+        .or_insert_with(|| diagnosis.clone());
     match (&known.subject, &diagnosis.subject) {
         (Subject::Host { .. }, Subject::Nic(_)) => *known = diagnosis,
         _ if *known != diagnosis && known.evidence.len() < 2 * super::MAX_EVIDENCE => {
@@ -144,7 +147,8 @@ pub(super) fn check_pairs(survey: &Survey, found: &mut BandwidthSuspicions) {
         };
         let Some(floor) = class.floor.map(|floor| floor.get()) else { continue };
         let low = figure.slice.history().rev().take_while(|reading| reading.busbw < floor).count();
-        if low < 2 {
+        // Where the class as a whole is below its floor, that is a regression.
+        if low < 2 || class.median < floor && matches!(class.floor, Some(Floor::Calibrated(_))) {
             continue;
         }
         let ends @ [a, b] = sorted(survey.names(edge.ends));

@@ -71,7 +71,7 @@ pub(in crate::bandwidth) fn explain_absence(survey: &Survey, nodes: &[&NodeName]
             Some(_) => (
                 ReasonKind::Unmeasured,
                 format!(
-                    "{node} is unknown: its pairs have failed, changed their mesh or left service since they were measured"
+                    "{node} is unknown: its runs have failed, or its pairs have changed their mesh or left service, since it was measured"
                 ),
             ),
             None => (

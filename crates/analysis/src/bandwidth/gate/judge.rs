@@ -12,8 +12,13 @@ use crate::bandwidth::{Edge, Figure, Floor, Pair, Standing, Survey};
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(in crate::bandwidth) enum Shortfall {
     BelowFloor(Bandwidth),
+    /// Nothing at all, where there is no floor to say so.
+    Zero,
     Relayed,
-    BelowRatio { relay: Bandwidth, own: bool },
+    BelowRatio {
+        relay: Bandwidth,
+        own: bool,
+    },
 }
 
 pub(in crate::bandwidth) struct Judge<'a> {
@@ -37,7 +42,7 @@ impl<'a> Judge<'a> {
             for figure in matrix.pairs().filter_map(|(_, pair)| judge.own_relay_figure(pair)) {
                 census.count(matrix, figure);
             }
-            judge.relayed = census.calibrate(&survey.outlook);
+            judge.relayed = census.calibrate(&survey.outlook, &survey.question);
         }
         judge
     }
@@ -78,6 +83,10 @@ impl<'a> Judge<'a> {
         })
     }
 
+    fn is_nothing(&self, busbw: Bandwidth) -> bool {
+        busbw.0 <= 0.0 && self.requirement.min_busbw_gb_per_s.is_none()
+    }
+
     /// Judges `busbw` for a pair of the class of `like`.
     pub(in crate::bandwidth) fn shortfalls(
         &self,
@@ -86,6 +95,7 @@ impl<'a> Judge<'a> {
         pair: Option<&Pair>,
     ) -> impl Iterator<Item = Shortfall> + use<> {
         let floor = self.floor(like).filter(|&floor| busbw < floor).map(Shortfall::BelowFloor);
+        let floor = floor.or(self.is_nothing(busbw).then_some(Shortfall::Zero));
         let ratio = self.requirement.min_direct_ratio.and_then(|ratio| {
             if like.series.kind.mesh == Mesh::HubRelay {
                 return Some(Shortfall::Relayed);
@@ -105,7 +115,12 @@ impl<'a> Judge<'a> {
                 }
                 Mesh::HubRelay => f64::INFINITY,
             });
-        Bandwidth(self.floor(like).unwrap_or_default().0.max(by_ratio))
+        let anything = Bandwidth(f64::MIN_POSITIVE);
+        let floor = self
+            .requirement
+            .min_busbw_gb_per_s
+            .unwrap_or(self.survey.floor(like).unwrap_or(anything).max(anything));
+        floor.max(Bandwidth(by_ratio))
     }
 
     /// Its figure, if that is fresh and good enough.
@@ -113,7 +128,9 @@ impl<'a> Judge<'a> {
         let Standing::Fresh(figure) = edge.standing else { return None };
         let busbw = edge.gist.busbw;
         let passes = match self.requirement.min_direct_ratio {
-            None => self.floor_of(edge).is_none_or(|floor| busbw >= floor),
+            None => {
+                !self.is_nothing(busbw) && self.floor_of(edge).is_none_or(|floor| busbw >= floor)
+            }
             Some(_) => self.shortfalls(busbw, figure, Some(edge.pair)).next().is_none(),
         };
         passes.then_some(busbw)
@@ -134,6 +151,7 @@ impl<'a> Judge<'a> {
                     origin.map(|class| format!(", {}", class.origin())).unwrap_or_default();
                 (ReasonKind::BelowFloor, format!("is below the floor of {floor}{origin}"))
             }
+            Shortfall::Zero => (ReasonKind::BelowFloor, "is no bandwidth at all".into()),
             Shortfall::Relayed => {
                 (ReasonKind::Relayed, "goes through a relay, and a direct path is required".into())
             }

@@ -298,7 +298,7 @@ impl<'j, 'a> Gate<'j, 'a> {
             ),
             (
                 self.without_floor,
-                "held to no floor: none was given, and the class has too few pairs to calibrate one",
+                "held to no floor: none was given, and the class has too few figures to calibrate one",
             ),
             (
                 self.against_class_relay,

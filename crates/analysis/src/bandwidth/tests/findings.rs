@@ -1,7 +1,7 @@
 use super::*;
 
 /// One run every two hours up to now.
-fn history(pair: &str, figures: &[f64]) -> Vec<Run> {
+pub(super) fn history(pair: &str, figures: &[f64]) -> Vec<Run> {
     figures
         .iter()
         .rev()
@@ -72,7 +72,7 @@ fn a_regression_must_be_sustained_and_does_not_soon_become_the_norm() {
     assert_eq!(findings(&[&[100.0; 8], &[50.0; 5], &[100.0]]), NONE);
     assert_eq!(findings(&[&[300.0], &[100.0; 5]]), NONE);
     assert_eq!(findings(&[&[100.0; 3], &[50.0; 3]]), ["bandwidth_regression a b"]);
-    assert_eq!(findings(&[&[100.0; 10], &[70.0; 20]]), ["bandwidth_regression a b"]);
+    assert_eq!(findings(&[&[100.0; 10], &[70.0; 60]]), ["bandwidth_regression a b"]);
 }
 
 #[test]

@@ -160,3 +160,80 @@ fn reasons_past_the_limit_are_counted() {
     let report = Lab::with(all_pairs(50, |_, _| 1.0)).gate(&hosts.join(" "), &at_least(2.0));
     assert_eq!((report.reasons.len(), report.reasons_omitted), (1000, 225));
 }
+
+#[test]
+fn neither_many_runs_of_slow_hosts_nor_a_fall_of_all_drags_the_floor_down() {
+    let usual = Requirement::default();
+    let mut runs = all_pairs(6, |a, _| if a < 2 { 10.0 } else { 100.0 });
+    runs.retain(|run| [&run.src_node, &run.dst_node].map(NodeName::as_str) != ["h2", "h5"]);
+    let lab = Lab::with(runs);
+    assert_eq!(
+        (lab.objections("h0 h3", &usual), lab.objections("h2 h3 h4 h5", &usual)),
+        (vec!["below_floor"], vec![])
+    );
+    assert_eq!(
+        Lab::with(all_pairs(3, |a, _| if a == 0 { 10.0 } else { 100.0 }))
+            .objections("h0 h1", &usual),
+        ["below_floor"]
+    );
+
+    let fallen =
+        Lab::with(super::findings::history("a b", &[100.0, 100.0, 100.0, 10.0, 10.0, 10.0, 10.0]));
+    assert_eq!(fallen.objections("a b", &usual), ["below_floor"]);
+    assert_eq!(Lab::with([run("a b", 0.0)]).objections("a b", &usual), ["below_floor"]);
+}
+
+#[test]
+fn a_smaller_run_does_not_mend_a_failure() {
+    let with_ranks = |run: Run, ranks| run.with(|run| run.kind.ranks = Some(ranks));
+    let mut lab = Lab::with(
+        [run("a b", 90.0).aged(4.0), run("a b", 0.0).ended(Outcome::Timeout).aged(3.0)]
+            .map(|run| with_ranks(run, 16)),
+    );
+    lab.add([with_ranks(run("a b", 60.0).sized(1 << 20), 16), with_ranks(run("a b", 45.0), 2)]);
+    assert_eq!(lab.objections("a b", &at_least(1.0)), ["run_failed"]);
+    assert_eq!(
+        lab.objections("a b", &Requirement { size_bytes: Some(1 << 20), ..at_least(1.0) }),
+        NONE
+    );
+}
+
+#[test]
+fn a_host_that_has_turned_slow_or_failing_cannot_live_on_its_older_figures() {
+    let yesterday = || Lab::with(all_pairs(6, |_, _| 100.0).into_iter().map(|run| run.aged(20.0)));
+    let with_three =
+        |vary: fn(Run) -> Run| ["h0 h1", "h0 h2", "h0 h3"].map(|pair| vary(run(pair, 5.0)));
+    let (mut slow, mut failing, mut slow_nic) = (yesterday(), yesterday(), yesterday());
+    slow.add(with_three(|run| run));
+    assert_eq!(
+        (slow.objections("h0 h5", &at_least(40.0)), slow.objections("h0 h5", &at_least(4.0))),
+        (vec!["below_floor"], vec![])
+    );
+    failing.add(with_three(|run| run.ended(Outcome::Timeout)));
+    assert_eq!(failing.objections("h0 h5", &at_least(1.0)), ["unmeasured"]);
+    slow_nic.add(
+        all_pairs(4, |a, _| if a == 0 { 4.0 } else { 45.0 })
+            .into_iter()
+            .map(|run| run.on_rail("r1")),
+    );
+    assert_eq!(slow_nic.objections("h0 h5", &at_least(40.0)), ["below_floor"]);
+}
+
+#[test]
+fn newer_evidence_of_another_kind_is_not_passed_over() {
+    let relayed = run("a c", 2.0).relayed().with(|run| run.kind.collective = Collective::AllToAll);
+    let lab = Lab::with([run("a b", 90.0), run("b c", 90.0), relayed]);
+    assert_eq!(lab.objections("a c", &at_least(1.0)), ["unmeasured"]);
+
+    let lab = Lab::with([
+        run("a b", 90.0).aged(9.0),
+        run("a b", 1.0).sized(SIZE / 2),
+        run("a b", 2.0).sized(SIZE * 2),
+    ]);
+    assert_eq!(lab.weakest("a b"), Some(1.0));
+    assert_eq!(Lab::with([run("a b", 5.0).aged(1.01), run("b a", 90.0)]).weakest("a b"), Some(5.0));
+
+    let mut lab = Lab::with([run("a b", 90.0).sized(SIZE * 2)]);
+    lab.rules.floors.push(serde_json::from_str(r#"{"min_busbw": "300GB/s"}"#).unwrap());
+    assert_eq!(lab.objections("a b", &Requirement::default()), ["below_floor"]);
+}

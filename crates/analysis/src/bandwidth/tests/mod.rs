@@ -101,6 +101,7 @@ struct Lab {
     matrix: Matrix,
     meshes: Meshes,
     rules: Rules,
+    doubts: Doubts,
     out_of_service: HashSet<NodeName>,
 }
 
@@ -113,11 +114,12 @@ impl Lab {
 
     fn add(&mut self, runs: impl IntoIterator<Item = Run>) {
         runs.into_iter().for_each(|run| self.matrix.record(run));
+        self.doubts = self.suspicions().doubts;
     }
 
     fn outlook(&self) -> Outlook<'_> {
-        let Self { matrix, meshes, rules, out_of_service } = self;
-        Outlook { now: NOW, matrix, meshes, rules, out_of_service }
+        let Self { matrix, meshes, rules, doubts, out_of_service } = self;
+        Outlook { now: NOW, matrix, meshes, rules, doubts, out_of_service }
     }
 
     fn gate(&self, nodes: &str, requirement: &Requirement) -> GateReport {
@@ -136,13 +138,17 @@ impl Lab {
         Some(self.gate(nodes, &Requirement::default()).weakest?.busbw_gb_per_s.0)
     }
 
-    /// Each written as its kind and its hosts.
-    fn findings(&self) -> Vec<String> {
+    fn suspicions(&self) -> BandwidthSuspicions {
         let hosts = HostFacts {
             fabric: &Fabric::default(),
             layout: &Layout::default(),
             been_direct: Vec::new(),
         };
+        BandwidthSuspicions::new(self.outlook(), &hosts)
+    }
+
+    /// Each written as its kind and its hosts.
+    fn findings(&self) -> Vec<String> {
         let briefly = |diagnosis: Diagnosis| {
             diagnosis
                 .subject
@@ -150,7 +156,7 @@ impl Lab {
                 .iter()
                 .fold(diagnosis.kind.to_string(), |text, node| format!("{text} {node}"))
         };
-        BandwidthSuspicions::new(self.outlook(), &hosts).0.into_values().map(briefly).collect()
+        self.suspicions().diagnoses.into_values().map(briefly).collect()
     }
 }
 

@@ -76,6 +76,7 @@ impl Worker {
                     findings.curves.push(Curve { collective, points: Vec::new() })
                 }
                 Progress::Measured(point) => findings.curves.last_mut().unwrap().points.push(point),
+                Progress::OutOfRoom => {}
                 Progress::Finished => return findings,
             }
         }

@@ -46,8 +46,15 @@ impl Bandwidths {
 
 impl Fleet {
     pub(crate) fn outlook(&self, now: Timestamp) -> Outlook<'_> {
-        let Bandwidths { matrix, meshes, out_of_service, .. } = &self.bandwidths;
-        Outlook { now, matrix, meshes, rules: &self.policy.bandwidth.rules, out_of_service }
+        let Bandwidths { matrix, meshes, out_of_service, suspicions, .. } = &self.bandwidths;
+        Outlook {
+            now,
+            matrix,
+            meshes,
+            rules: &self.policy.bandwidth.rules,
+            doubts: &suspicions.doubts,
+            out_of_service,
+        }
     }
 
     /// Takes in what has changed about the hosts.

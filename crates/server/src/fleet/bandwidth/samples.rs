@@ -108,7 +108,10 @@ pub(super) fn into_runs(
             },
             kind: RunKind { collective, mesh, ranks, rail, transport, tool },
             // Of two undated samples of one slice, the later in the request is the newer.
-            at: timestamp.unwrap_or(now + Duration::from_nanos(runs.len() as u64)),
+            // One that is dated ahead would hide those that follow it.
+            at: timestamp
+                .filter(|&at| at <= now)
+                .unwrap_or(now + Duration::from_nanos(runs.len() as u64)),
             outcome: sample.outcome.unwrap_or_default(),
             detail: sample.detail.filter(|_| point.is_none()).map(shortened),
             points: point.into_iter().collect(),

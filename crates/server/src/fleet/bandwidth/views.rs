@@ -80,7 +80,7 @@ impl Fleet {
         let mut calibrations =
             self.calibrations(query.collective, query.size.map(|size| size.0), now);
         calibrations.sort_by(|a, b| a.class.cmp(&b.class));
-        let row = |Calibration { class, pairs, median, floor }| ClassFloor {
+        let row = |Calibration { class, pairs, median, usual, floor }| ClassFloor {
             collective: class.collective,
             size_bytes: class.size_bytes,
             sites: class.sites,
@@ -89,6 +89,7 @@ impl Fleet {
             per_rail: class.per_rail,
             pairs,
             median_gb_per_s: median,
+            usual_gb_per_s: usual,
             floor_gb_per_s: floor.map(Floor::get),
             configured: matches!(floor, Some(Floor::Configured(_))),
         };
