@@ -13,9 +13,7 @@ use railsight_model::{
     Requirement, Severity, Subject,
 };
 
-use super::{
-    Doubts, Family, Figure, Matrix, NodeIndex, Outlook, Pair, Question, Scope, Series, Survey,
-};
+use super::{Doubts, Family, Figure, Matrix, NodeIndex, Outlook, Pair, Question, Scope, Survey};
 use crate::Topic;
 
 /// More findings of one kind than this would tell nobody more.
@@ -111,7 +109,8 @@ type Pairs<'a> = Vec<([NodeIndex; 2], &'a Pair)>;
 fn pairs_by_test(matrix: &Matrix) -> BTreeMap<(Collective, Option<&RailName>), Pairs<'_>> {
     let mut tests: BTreeMap<_, Pairs> = BTreeMap::new();
     for (ends, pair) in matrix.pairs() {
-        for Series { kind, .. } in &pair.series {
+        let measured = pair.series.iter().map(|series| &series.kind);
+        for kind in measured.chain(pair.mishaps.iter().map(|mishap| &mishap.kind)) {
             let pairs = tests.entry((kind.collective, kind.rail.as_ref())).or_default();
             if pairs.last().is_none_or(|(last, _)| *last != ends) {
                 pairs.push((ends, pair));

@@ -142,8 +142,10 @@ fn a_pair_never_measured_is_inferred_from_its_best_chain_and_says_so() {
     assert_eq!(lab.objections("a b", &at_least(85.0)), ["below_floor"]);
     assert_eq!(lab.objections("a c", &at_least(1.0)), ["unlinked"]);
 
-    // The chain still has its old good figure, but b has since done badly twice.
+    // The chain still has its old good figure, but b has since done badly twice, and no finding
+    // says so yet.
     lab.add([run("b c", 10.0).aged(0.5), run("b d", 12.0).aged(0.5)]);
+    lab.doubts.clear();
     assert_eq!(lab.weakest("a b"), Some(12.0));
 }
 

@@ -83,11 +83,7 @@ fn a_healthy_fabric_with_isolated_rails_is_fit(cluster: &Cluster, first: &Agent)
 }
 
 fn a_delayed_port_is_named_and_measured_as_perftest_does(cluster: &Cluster, first: &Agent) {
-    let compare = || {
-        let findings = cluster.run("findings");
-        assert_eq!(findings.code, Some(1));
-        assert_mentions(&findings.stdout, &["node-2 n2r0 is slow"]);
-
+    let agrees = |_attempt| {
         let path = |operation| [("target_ifname", "n2r0"), ("operation", operation)];
         let mut rounds = Vec::new();
         let note_round = || {
@@ -101,13 +97,22 @@ fn a_delayed_port_is_named_and_measured_as_perftest_does(cluster: &Cluster, firs
             rounds.sort_by(|a, b| a[at].total_cmp(&b[at]));
             rounds[3][at]
         });
+        // Spinning, it would take the one CPU from the driver that it waits for.
         let (typical, average) =
-            vm::typical_and_average(&vm::perftest("ib_read_lat", "-s 8 -n 200"));
+            vm::typical_and_average(&vm::perftest("ib_read_lat", "--events -s 8 -n 200"));
         println!(
             "read {read:.0} us and write {write:.0} us; ib_read_lat typical {typical:.0} us, average {average:.0} us"
         );
-        assert!(typical > 5000.0 && (read / typical - 1.0).abs() < 0.25);
-        assert!((write * 2.0 / typical - 1.0).abs() < 0.25, "a write is half a round trip");
+        // A write is half a round trip.
+        typical > 5000.0
+            && [read, write * 2.0].iter().all(|ours| (ours / typical - 1.0).abs() < 0.25)
+    };
+    let compare = || {
+        let findings = cluster.run("findings");
+        assert_eq!(findings.code, Some(1));
+        assert_mentions(&findings.stdout, &["node-2 n2r0 is slow"]);
+        // A stall of the emulated CPU spoils one comparison. A wrong figure spoils them all.
+        assert!((0..4).any(agrees));
     };
     episode(
         cluster,

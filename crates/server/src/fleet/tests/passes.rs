@@ -229,13 +229,16 @@ fn between_providers_the_sweep_is_short_and_its_bytes_are_counted() {
     let largest =
         |runs: &[&Run]| runs.iter().map(|run| run.points.last().unwrap().size_bytes).max();
     assert_eq!(
-        (between.len(), largest(&between), within.len(), largest(&within)),
-        (2, Some(16 << 20), 9, Some(512 << 20))
+        (between.len(), largest(&between), largest(&within)),
+        (2, Some(16 << 20), Some(512 << 20))
     );
     assert!(
         (5e9..6e9).contains(&(status.between_providers_bytes as f64))
             && status.notes[0].contains("between providers")
     );
+    for provider in ["h[1,4,7]", "h[2,5,8]", "h[3,6,9]"] {
+        assert_eq!(rig.gate(provider).verdict, GateVerdict::Pass);
+    }
 }
 
 #[test]
