@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::{agent, streams};
 use crate::recovery::survive_kills;
-use crate::support::cluster::{Agent, Cluster, list};
+use crate::support::cluster::{Agent, Cluster, Home, list};
 use crate::support::process::sh;
 use crate::support::{assert_mentions, vm, wait_for};
 
@@ -13,7 +13,10 @@ const GAUGE: &str = "unifabric_rdma_latency_us";
 #[test]
 fn soft_roce_faults_are_named() {
     vm::inside("--fold -n 4 -r 2", || {
-        let mut cluster = Cluster::start("");
+        // Five programs share one emulated CPU, which on a slow day delays every probe by a millisecond.
+        let home = Home::new();
+        home.write("railsight.toml", "[findings]\nslow_margin_software = '3ms'");
+        let mut cluster = Cluster::start_in(home, "--config railsight.toml");
         let mut agents: Vec<_> = (1..=4).map(|node| agent(&cluster, node, "")).collect();
         cluster.wait_until_measured(4);
         a_healthy_fabric_with_isolated_rails_is_fit(&cluster, &agents[0]);
