@@ -195,8 +195,12 @@ pub(super) struct Calibrations {
 }
 
 impl Calibrations {
+    pub(super) fn place(&self, key: ClassKey) -> Option<usize> {
+        self.places.get(&key).copied()
+    }
+
     pub(super) fn get(&self, key: ClassKey) -> Option<&Calibration> {
-        self.all.get(*self.places.get(&key)?)
+        self.all.get(self.place(key)?)
     }
 }
 

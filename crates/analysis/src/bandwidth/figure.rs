@@ -31,8 +31,10 @@ pub struct Question {
     pub scope: Scope,
     /// Older figures are stale…
     pub fresh_since: Timestamp,
-    /// …and those older than this count as never measured.
+    /// …and those older than this count as never measured…
     known_since: Timestamp,
+    /// …unless they were below this or, without it, below their class's floor.
+    pub(super) min_busbw: Option<Bandwidth>,
 }
 
 impl Question {
@@ -48,6 +50,7 @@ impl Question {
             size_bytes: requirement.size_bytes,
             ranks: requirement.ranks,
             scope: requirement.rail.clone().map_or(Scope::Any, Scope::Rail),
+            min_busbw: requirement.min_busbw_gb_per_s,
             fresh_since: outlook.now - max_age.0,
             known_since: outlook.now - max_age.max(outlook.rules.stale_until).0,
         }
@@ -105,8 +108,8 @@ impl Series {
         let steps = below.zip(above).filter(|(a, b)| gap(a) <= 1.0 && gap(b) <= 1.0);
         let worse_step = steps.map(|(a, b)| if a.latest.busbw <= b.latest.busbw { a } else { b });
         if let Some(exact) = exact {
-            let is_later_sweep = steps
-                .is_some_and(|(a, b)| a.latest.at == b.latest.at && a.latest.at > exact.latest.at);
+            let is_later_sweep =
+                steps.is_some_and(|(a, b)| a.latest.at.min(b.latest.at) > exact.latest.at);
             return if is_later_sweep { worse_step } else { Some(exact) };
         }
         let neighbours = || below.into_iter().chain(above);
@@ -211,9 +214,13 @@ impl Pair {
             let (rail, direction) = part(&mishap.kind, mishap.ends);
             self.series.iter().any(|series| {
                 let later = part(&series.kind, series.ends);
-                // Fewer ranks leave some GPUs and NICs untried. But nobody may ever repeat a large run.
-                let is_as_large =
-                    series.kind.ranks.zip(mishap.kind.ranks).is_none_or(|(now, then)| now >= then);
+                // One rail, or fewer ranks, leave some hardware untried. But a large run may never be repeated.
+                let is_as_large = (later.0.is_none() || rail.is_some())
+                    && series
+                        .kind
+                        .ranks
+                        .zip(mishap.kind.ranks)
+                        .is_none_or(|(now, then)| now >= then);
                 series
                     .slice_for(question.size_bytes)
                     .is_some_and(|slice| slice.latest.at > mishap.at)

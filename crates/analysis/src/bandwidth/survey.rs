@@ -33,6 +33,16 @@ pub(super) struct Gist {
     class: u32,
 }
 
+impl Gist {
+    fn new(figure: Figure, class: usize) -> Self {
+        Self {
+            busbw: figure.busbw(),
+            at_nanos: figure.at().as_nanosecond() as i64,
+            class: class as u32,
+        }
+    }
+}
+
 impl<'a> Edge<'a> {
     /// Fresh or stale.
     pub fn figure(&self) -> Option<Figure<'a>> {
@@ -70,7 +80,7 @@ impl<'a> Survey<'a> {
         let family = Family::of(question.collective);
         let doubted_since: Vec<_> =
             matrix.nodes().map(|node| outlook.doubts.get(&(family, node)).copied()).collect();
-        let mut census = Census::default();
+        let (mut census, mut forgotten) = (Census::default(), Vec::new());
         let edge = |(ends, pair): ([NodeIndex; 2], &'a Pair)| {
             let seen = outlook.meshes.between(matrix.name(ends[0]), matrix.name(ends[1]));
             let mesh = seen.unwrap_or_else(|| pair.latest_mesh());
@@ -79,16 +89,14 @@ impl<'a> Survey<'a> {
                 .filter_map(|end| doubted_since[end.get()])
                 .max()
                 .unwrap_or(Timestamp::MIN);
-            let mut edge = Edge {
-                ends,
-                standing: standing(pair, &question, mesh, since)?,
-                pair,
-                gist: Gist::default(),
+            let Some(standing) = standing(pair, &question, mesh, since) else {
+                let last = pair.figures(&question, mesh).max_by_key(|figure| figure.at());
+                forgotten.extend(last.map(|figure| (ends, pair, figure)));
+                return None;
             };
+            let mut edge = Edge { ends, standing, pair, gist: Gist::default() };
             if let Some(figure) = edge.figure() {
-                let (at_nanos, class) =
-                    (figure.at().as_nanosecond() as i64, census.count(matrix, figure) as u32);
-                edge.gist = Gist { busbw: figure.busbw(), at_nanos, class };
+                edge.gist = Gist::new(figure, census.count(matrix, figure));
             }
             Some(edge)
         };
@@ -97,7 +105,31 @@ impl<'a> Survey<'a> {
             pairs.filter(|(ends, _)| ends.iter().all(|end| in_service[end.get()])).filter_map(edge),
         );
         let calibrations = census.calibrate(&outlook, &question);
-        Self { edges, outlook, question, doubted_since, calibrations }
+        let mut survey = Self { edges, outlook, question, doubted_since, calibrations };
+        survey.recall_the_bad(forgotten);
+        survey
+    }
+
+    /// A pair that was too slow when it was last measured, however long ago, is not to be inferred good.
+    fn recall_the_bad(&mut self, forgotten: Vec<([NodeIndex; 2], &'a Pair, Figure<'a>)>) {
+        let known = self.edges.len();
+        for (ends, pair, figure) in forgotten {
+            let floor = self.question.min_busbw.or_else(|| self.floor(figure));
+            if floor.is_some_and(|floor| figure.busbw() < floor)
+                && !self.question.is_known(figure.at())
+                && let Some(class) = self.calibrations.place(self.class_key(figure))
+            {
+                self.edges.push(Edge {
+                    ends,
+                    standing: Standing::Stale(figure),
+                    pair,
+                    gist: Gist::new(figure, class),
+                });
+            }
+        }
+        if self.edges.len() > known {
+            self.edges.sort_by_key(|edge| edge.ends);
+        }
     }
 
     pub fn calibrations(&self) -> impl Iterator<Item = &Calibration> {

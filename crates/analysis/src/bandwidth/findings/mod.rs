@@ -47,6 +47,8 @@ impl BandwidthSuspicions {
             let mut question =
                 Question::new(&outlook, &Requirement { collective, ..Requirement::default() });
             question.scope = rail.cloned().map_or(Scope::WholeNodes, Scope::Rail);
+            // No figure is below zero, so none that is uncharacterized is recalled.
+            question.min_busbw = Some(Bandwidth(0.0));
             let survey = Survey::of_pairs(outlook, question, pairs.into_iter());
             slow::check_hosts(&survey, hosts, &mut found);
             regression::check(&survey, &mut found);

@@ -3,12 +3,13 @@
 mod absence;
 mod judge;
 
-use std::collections::BTreeMap;
+use std::hash::Hash;
 
 use railsight_model::{
     Bandwidth, GateReport, GateVerdict, Mesh, NodeName, PairCounts, Reason, ReasonKind,
     Requirement, WeakestPair, text,
 };
+use rustc_hash::FxHashMap;
 
 pub(super) use self::absence::explain_absence;
 pub(super) use self::judge::Judge;
@@ -36,8 +37,16 @@ struct Crowd {
     example: [NodeIndex; 2],
 }
 
-fn join<K: Ord>(crowds: &mut BTreeMap<K, Crowd>, key: K, example: [NodeIndex; 2]) {
+fn join<K: Eq + Hash>(crowds: &mut FxHashMap<K, Crowd>, key: K, example: [NodeIndex; 2]) {
     crowds.entry(key).or_insert(Crowd { pairs: 0, example }).pairs += 1;
+}
+
+fn in_order<K: Ord + Copy>(
+    crowds: FxHashMap<K, Crowd>,
+) -> impl DoubleEndedIterator<Item = (K, Crowd)> {
+    let mut crowds = Vec::from_iter(crowds);
+    crowds.sort_by_key(|&(key, _)| key);
+    crowds.into_iter()
 }
 
 pub(super) struct Gate<'j, 'a> {
@@ -147,7 +156,7 @@ impl<'j, 'a> Gate<'j, 'a> {
     fn judge_inferred(&mut self, members: &[NodeIndex], measured_with: &[Vec<NodeIndex>]) {
         let (survey, inference) = (self.judge.survey, self.judge.inference());
         let matrix = survey.outlook.matrix;
-        let (mut estimates, mut without_example) = (BTreeMap::new(), BTreeMap::new());
+        let (mut estimates, mut without_example) = (FxHashMap::default(), FxHashMap::default());
         let groups = inference.chains(members, |ends @ [a, b], chain| {
             if measured_with[a.get()].binary_search(&b).is_ok() {
                 return;
@@ -160,12 +169,11 @@ impl<'j, 'a> Gate<'j, 'a> {
                 }
             }
         });
-        estimates
-            .into_iter()
+        in_order(estimates)
             .rev()
             .for_each(|(estimate, crowd)| self.judge_estimate(estimate, crowd));
 
-        for ((sites, mesh), Crowd { pairs, example }) in without_example {
+        for ((sites, mesh), Crowd { pairs, example }) in in_order(without_example) {
             let [a, b] = sites.map(|site| matrix.site_at(site));
             let mesh = mesh.map(|mesh| format!("{mesh} ")).unwrap_or_default();
             let text = format!(

@@ -239,3 +239,11 @@ fn newer_evidence_of_another_kind_is_not_passed_over() {
     lab.rules.floors.push(serde_json::from_str(r#"{"min_busbw": "300GB/s"}"#).unwrap());
     assert_eq!(lab.objections("a b", &Requirement::default()), ["below_floor"]);
 }
+
+#[test]
+fn an_uncharacterized_pair_is_inferred_only_if_it_was_good() {
+    let with_old =
+        |busbw| Lab::with([run("a b", 90.0), run("b c", 90.0), run("a c", busbw).aged(200.0)]);
+    assert_eq!(with_old(90.0).objections("a c", &at_least(40.0)), NONE);
+    assert_eq!(with_old(1.0).objections("a c", &at_least(40.0)), ["below_floor", "stale"]);
+}
