@@ -1,4 +1,4 @@
-//! What an agent costs its host: `cargo bench -p railsight-cli -- udp` or `-- rdma`. With
+//! What an agent costs its host: `cargo bench -p railsight-cli --bench agent -- udp` or `-- rdma`. With
 //! `-- stream`, its bandwidth figures beside `ib_write_bw`'s. Needs root.
 
 #![allow(clippy::unwrap_used, reason = "a failed step fails the benchmark")]

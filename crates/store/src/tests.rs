@@ -84,3 +84,29 @@ async fn a_file_that_is_no_database_is_refused_and_left_alone() {
     assert!(matches!(Store::open(&file).await, Err(StoreError::Open { .. })));
     assert_eq!(std::fs::read_to_string(&file).unwrap(), content);
 }
+
+#[tokio::test]
+async fn the_bandwidth_log_comes_back_in_order_and_its_totals_outlast_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Store::open(&folder.path().join("db")).await.unwrap();
+    let run = |second| {
+        let kind =
+            r#""kind": {"collective": "all_reduce", "mesh": "direct"}, "outcome": "skipped""#;
+        let json = format!(
+            r#"{{"src_node": "a", "dst_node": "b", "at": "{}", {kind}, "points": []}}"#,
+            at(second)
+        );
+        Change::Bandwidth(crate::LogEntry::Runs(vec![serde_json::from_str(&json).unwrap()]))
+    };
+    let log: Vec<_> = (1..=200).rev().map(run).collect();
+    store.commit(&log).await.unwrap();
+    store
+        .commit(&[Change::Prune { reports: at(0), history: at(0), bandwidth: at(51) }])
+        .await
+        .unwrap();
+
+    let mut replayed = Vec::new();
+    store.replay_bandwidth(|change| replayed.push(change)).await.unwrap();
+    let Some(Change::RunTotals(totals)) = replayed.pop() else { panic!("no totals") };
+    assert_eq!((&replayed[..], totals.values().sum::<u64>()), (&log[..150], 200));
+}
