@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{BenchAbilities, Gpu, Nic, NicId, NicName, NodeName, Overlay};
+use crate::{BenchAbilities, Gpu, LinkState, Nic, NicId, NicName, NodeName, Overlay};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Fabric {
@@ -35,6 +35,11 @@ impl Host {
     /// The NICs that no filter leaves out.
     pub fn probed_nics(&self) -> impl Iterator<Item = &Nic> {
         self.inventory.nics.iter().filter(|nic| nic.network.is_some())
+    }
+
+    /// Whether one of those is an RDMA port that is up.
+    pub fn has_rdma(&self) -> bool {
+        self.probed_nics().any(|nic| nic.rdma.is_some() && nic.state == LinkState::Up)
     }
 
     pub fn nic_id(&self, nic: &Nic) -> NicId {

@@ -38,7 +38,7 @@ pub struct Question {
 }
 
 impl Question {
-    pub const USUAL_SIZE: u64 = 16 << 20;
+    pub const USUAL_SIZE: u64 = Requirement::USUAL_SIZE;
     /// Smaller messages measure latency, and stand for no other size.
     pub(super) const SMALLEST_TELLING_SIZE: u64 = 64 << 10;
 

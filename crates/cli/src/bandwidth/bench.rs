@@ -120,11 +120,7 @@ fn print_runs(status: &PassStatus, is_bisection: bool) {
     if is_bisection {
         print_bisection(runs);
     }
-    let ended = |&outcome: &Outcome| {
-        let ended = runs.iter().filter(|run| run.outcome == outcome).count();
-        (ended > 0).then(|| format!(", {ended} {outcome}"))
-    };
-    let outcomes: String = Outcome::ALL.iter().filter_map(ended).collect();
+    let outcomes = Outcome::tally(runs);
     say!(
         "{} in {}{outcomes}. They cost {}.",
         count(runs.len(), "run"),

@@ -3,14 +3,12 @@ use clap::Args;
 use jiff::Timestamp;
 use railsight_api::{History, HistoryQuery, MatrixQuery, MatrixView};
 use railsight_formats::hostlist;
-use railsight_model::{ByteSize, Collective, Outcome, Period, Point, Run, RunKind};
+use railsight_model::{ByteSize, Collective, Outcome, Period, Point, Requirement, Run, RunKind};
 use railsight_server::Role;
 
 use crate::args::Global;
 use crate::connect::client;
 use crate::output::{Table, Verdict, local_time, or_dash, say, show};
-
-const USUAL_SIZE: u64 = 16 << 20;
 
 #[derive(Args)]
 pub(crate) struct MatrixArgs {
@@ -118,7 +116,7 @@ fn print(view: &MatrixView) {
 
 /// One row a run, with its figure at the size that is nearest to `size`.
 pub(super) fn run_table(runs: &[Run], size: Option<ByteSize>) -> Table {
-    let wanted = size.map_or(USUAL_SIZE, |size| size.0).max(1) as f64;
+    let wanted = size.map_or(Requirement::USUAL_SIZE, |size| size.0).max(1) as f64;
     let gap = |point: &&Point| (point.size_bytes as f64 / wanted).ln().abs();
     let mut table = Table::new(&[
         "TIME",

@@ -26,6 +26,11 @@ pub struct Requirement {
     pub max_age: Option<Period>,
 }
 
+impl Requirement {
+    /// The message size that a pair is judged and shown at, unless another is asked for.
+    pub const USUAL_SIZE: u64 = 16 << 20;
+}
+
 vocabulary! {
     pub enum GateVerdict {
         Pass = "pass",

@@ -31,6 +31,15 @@ vocabulary! {
 }
 
 impl Outcome {
+    /// How `runs` ended, to follow their number: `, 7 success, 1 skipped`.
+    pub fn tally(runs: &[Run]) -> String {
+        let ended = |&outcome: &Self| {
+            let ended = runs.iter().filter(|run| run.outcome == outcome).count();
+            (ended > 0).then(|| format!(", {ended} {outcome}"))
+        };
+        Self::ALL.iter().filter_map(ended).collect()
+    }
+
     pub fn is_failure(self) -> bool {
         matches!(self, Self::Timeout | Self::Error)
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use railsight_api::LeftOut;
-use railsight_model::{Collective, Host, LinkState, NcclRunner, NodeName, Site};
+use railsight_model::{Collective, Host, NcclRunner, NodeName, Site};
 
 use super::recipe::Recipe;
 use crate::fleet::Fleet;
@@ -26,10 +26,6 @@ pub(super) struct Cohort {
     pub hosts: Vec<NodeName>,
 }
 
-fn has_rdma(host: &Host) -> bool {
-    host.probed_nics().any(|nic| nic.rdma.is_some() && nic.state == LinkState::Up)
-}
-
 fn method(host: &Host, recipe: &Recipe) -> Result<Method, String> {
     let abilities =
         host.inventory.bench.as_ref().ok_or(
@@ -43,16 +39,16 @@ fn method(host: &Host, recipe: &Recipe) -> Result<Method, String> {
         (None, Some(problem)) => Err(problem.clone()),
         (None, None) => Err(format!(
             "it has no GPUs, and so cannot run NCCL; it can run --collective {}",
-            if has_rdma(host) { Collective::RdmaWrite } else { Collective::TcpStream }
+            if host.has_rdma() { Collective::RdmaWrite } else { Collective::TcpStream }
         )),
     };
     match recipe.asked.first() {
         Some(Collective::TcpStream) => Ok(Method::Tcp),
-        Some(Collective::RdmaWrite) if has_rdma(host) => Ok(Method::Rdma),
+        Some(Collective::RdmaWrite) if host.has_rdma() => Ok(Method::Rdma),
         Some(Collective::RdmaWrite) => Err("it has no RDMA port that is up".into()),
         Some(_) => nccl(),
         None if abilities.nccl.is_some() || abilities.nccl_problem.is_some() => nccl(),
-        None => Ok(if has_rdma(host) { Method::Rdma } else { Method::Tcp }),
+        None => Ok(if host.has_rdma() { Method::Rdma } else { Method::Tcp }),
     }
 }
 
@@ -78,7 +74,7 @@ pub(super) fn form(
     {
         let hosts: Vec<_> = members.into_values().flatten().collect();
         let method =
-            if hosts.iter().all(|host| has_rdma(host)) { Method::Rdma } else { Method::Tcp };
+            if hosts.iter().all(|host| host.has_rdma()) { Method::Rdma } else { Method::Tcp };
         members = BTreeMap::from([(method, hosts)]);
     }
 

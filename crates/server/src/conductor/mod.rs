@@ -316,10 +316,6 @@ fn event(summary: String, at: Timestamp) -> Event {
 }
 
 fn summary(status: &PassStatus, now: Timestamp) -> Event {
-    let ended = |&outcome: &Outcome| {
-        let runs = status.runs.iter().filter(|run| run.outcome == outcome).count();
-        (runs > 0).then(|| format!(", {runs} {outcome}"))
-    };
     let summary = format!(
         "{} pass over {} {} after {}: {}{}{}",
         if status.scheduled { "scheduled" } else { "requested" },
@@ -327,7 +323,7 @@ fn summary(status: &PassStatus, now: Timestamp) -> Event {
         status.state,
         text::count(status.rounds, "round"),
         text::count(status.runs.len(), "run"),
-        Outcome::ALL.iter().filter_map(ended).collect::<String>(),
+        Outcome::tally(&status.runs),
         status.notes.iter().map(|note| format!("; {note}")).collect::<String>()
     );
     event(summary, now)

@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 
 use railsight_model::{
-    Evidence, FindingKind, Host, LinkState, Mesh, NodeName, Period, Requirement, Site, Subject,
-    text,
+    Evidence, FindingKind, Host, Mesh, NodeName, Period, Requirement, Site, Subject, text,
 };
 
 use super::{BandwidthSuspicions, HostFacts, pair_subject, warning};
@@ -114,7 +113,7 @@ pub(super) fn check_sockets(outlook: &Outlook, hosts: &HostFacts, found: &mut Ba
         let has_rdma = if agents.is_empty() {
             told().any(|series| !uses_sockets(series))
         } else {
-            agents.into_iter().all(has_rdma)
+            agents.into_iter().all(Host::has_rdma)
         };
         if has_rdma && here.is_beside(there) && latest.kind.mesh == Mesh::Direct {
             fallen.insert(
@@ -152,10 +151,6 @@ pub(super) fn check_sockets(outlook: &Outlook, hosts: &HostFacts, found: &mut Ba
 fn uses_sockets(series: &Series) -> bool {
     let transport = series.kind.transport.as_ref().map(|tag| tag.as_str().to_ascii_lowercase());
     transport.is_some_and(|transport| transport.contains("socket") || transport == "tcp")
-}
-
-fn has_rdma(host: &Host) -> bool {
-    host.probed_nics().any(|nic| nic.rdma.is_some() && nic.state == LinkState::Up)
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
