@@ -178,12 +178,52 @@ impl fmt::Display for NicId {
 )]
 pub struct Lid(pub u16);
 
+impl Lid {
+    pub const LAST_UNICAST: Self = Self(0xbfff);
+    pub const FIRST_MULTICAST: Self = Self(0xc000);
+    /// Addresses whichever port receives the packet.
+    pub const PERMISSIVE: Self = Self(0xffff);
+
+    pub fn is_unicast(self) -> bool {
+        (1..=Self::LAST_UNICAST.0).contains(&self.0)
+    }
+
+    pub fn index(self) -> usize {
+        self.0.into()
+    }
+}
+
+impl fmt::Display for Lid {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
 /// An InfiniBand partition key: a membership bit and a 15-bit partition.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Pkey(pub u16);
 
 impl Pkey {
+    /// The partition that every port is in, as a limited member holds it.
+    pub const DEFAULT: Self = Self(0x7fff);
     const FULL_MEMBER: u16 = 0x8000;
+
+    pub fn full(self) -> Self {
+        Self(self.0 | Self::FULL_MEMBER)
+    }
+
+    pub fn limited(self) -> Self {
+        Self(self.partition())
+    }
+
+    pub fn is_full(self) -> bool {
+        self == self.full()
+    }
+
+    /// Whether this marks a free place in a port's table.
+    pub fn is_empty(self) -> bool {
+        self.partition() == 0
+    }
 
     pub fn partition(self) -> u16 {
         self.0 & !Self::FULL_MEMBER
@@ -225,6 +265,14 @@ serde_as_text!(Pkey);
 pub struct Gid(pub Ipv6Addr);
 
 impl Gid {
+    pub fn new(prefix: u64, port: Guid) -> Self {
+        Self(Ipv6Addr::from_bits(u128::from(prefix) << 64 | u128::from(port.0)))
+    }
+
+    pub fn guid(self) -> Guid {
+        Guid(self.0.to_bits() as u64)
+    }
+
     /// The InfiniBand subnet prefix.
     pub fn prefix(self) -> u64 {
         (self.0.to_bits() >> 64) as u64

@@ -8,6 +8,7 @@ mod failure;
 mod filter;
 mod finding;
 mod histogram;
+pub mod ib;
 mod ids;
 mod islands;
 mod layout;

@@ -1,0 +1,1 @@
+//! Simulated fabrics with injectable faults.

@@ -1,0 +1,1 @@
+//! InfiniBand discovery, subnet management and administration.

@@ -1,0 +1,1 @@
+//! The kernel's interface to InfiniBand management datagrams.
