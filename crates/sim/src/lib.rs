@@ -1,1 +1,3 @@
 //! Simulated fabrics with injectable faults.
+
+pub mod shapes;
