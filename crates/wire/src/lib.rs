@@ -1,3 +1,4 @@
 //! Packet formats.
 pub mod echo;
 pub mod lldp;
+pub mod mad;

@@ -1,0 +1,120 @@
+//! All that is known of a subnet: its graph, and the attributes as its devices last gave them.
+
+use std::ops::{Index, IndexMut};
+
+use railsight_model::ib::{LidRange, Node, NodeId, NodeKind, PortId, Topology};
+use railsight_model::{Guid, Lid, Pkey};
+use railsight_wire::mad::{NodeDescription, NodeInfo, PortInfo, SwitchInfo};
+use rustc_hash::FxHashMap;
+
+#[derive(Clone, Debug)]
+pub struct Device {
+    /// As first read, so its port GUID and local port are those of just one of its ports.
+    pub info: NodeInfo,
+    pub description: NodeDescription,
+    /// All zeros unless it is a switch.
+    pub switch: SwitchInfo,
+    ports: Box<[PortFacts]>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct PortFacts {
+    /// All zeros until it has been read.
+    pub info: PortInfo,
+    /// Its P_Key table up to the last key.
+    pub pkeys: Box<[Pkey]>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Subnet {
+    /// Has the cables that are in use, and the LIDs of the ports that can be reached.
+    pub topology: Topology,
+    /// Where we are: an adapter's port, or a management port.
+    pub local: PortId,
+    devices: Vec<Device>,
+    by_guid: FxHashMap<Guid, PortId>,
+    by_lid: Vec<Option<PortId>>,
+}
+
+impl Subnet {
+    /// A subnet of the local node alone.
+    pub fn new(local: &NodeInfo, kind: NodeKind) -> Self {
+        let mut subnet = Self {
+            topology: Topology::default(),
+            local: NodeId(0).port(local.local_port()),
+            devices: Vec::new(),
+            by_guid: FxHashMap::default(),
+            by_lid: Vec::new(),
+        };
+        subnet.add(local, kind);
+        subnet.local = subnet.topology.end_port(subnet.local);
+        subnet.set_guid(subnet.local, local.port_guid());
+        subnet
+    }
+
+    pub fn add(&mut self, info: &NodeInfo, kind: NodeKind) -> NodeId {
+        let mut node = Node::new(info.node_guid(), kind, info.port_count());
+        node.system_guid = info.system_guid();
+        (node.vendor_id, node.device_id) = (info.vendor_id(), info.device_id());
+        self.devices.push(Device {
+            info: *info,
+            description: NodeDescription::new(""),
+            switch: SwitchInfo::default(),
+            ports: (0..=node.port_count()).map(|_| PortFacts::default()).collect(),
+        });
+        self.topology.add(node)
+    }
+
+    pub fn set_guid(&mut self, port: PortId, guid: Guid) {
+        self.topology[port].guid = Some(guid);
+        self.by_guid.insert(guid, port);
+    }
+
+    pub fn set_lids(&mut self, port: PortId, lids: Option<LidRange>) {
+        let old = std::mem::replace(&mut self.topology[port].lids, lids);
+        for lid in old.into_iter().flat_map(LidRange::iter) {
+            self.by_lid[lid.index()].take_if(|owner| *owner == port);
+        }
+        for lid in lids.into_iter().flat_map(LidRange::iter) {
+            self.by_lid.resize(self.by_lid.len().max(lid.index() + 1), None);
+            self.by_lid[lid.index()] = Some(port);
+        }
+    }
+
+    pub fn port_with_lid(&self, lid: Lid) -> Option<PortId> {
+        *self.by_lid.get(lid.index())?
+    }
+
+    /// Finds a port that has left, too: it has no LIDs.
+    pub fn port_with_guid(&self, guid: Guid) -> Option<PortId> {
+        self.by_guid.get(&guid).copied()
+    }
+}
+
+impl Index<NodeId> for Subnet {
+    type Output = Device;
+
+    fn index(&self, node: NodeId) -> &Device {
+        &self.devices[node.index()]
+    }
+}
+
+impl IndexMut<NodeId> for Subnet {
+    fn index_mut(&mut self, node: NodeId) -> &mut Device {
+        &mut self.devices[node.index()]
+    }
+}
+
+impl Index<PortId> for Subnet {
+    type Output = PortFacts;
+
+    fn index(&self, port: PortId) -> &PortFacts {
+        &self[port.node].ports[port.number.index()]
+    }
+}
+
+impl IndexMut<PortId> for Subnet {
+    fn index_mut(&mut self, port: PortId) -> &mut PortFacts {
+        &mut self[port.node].ports[port.number.index()]
+    }
+}
