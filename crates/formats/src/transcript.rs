@@ -14,6 +14,7 @@ const MAX_LINE_BYTES: usize = 16 << 10;
 const ODD_SPACES: [char; 2] = ['\u{a0}', '\0'];
 
 pub(crate) struct Line<'a> {
+    pub number: usize,
     /// The launcher's name for the process that wrote it. May be empty.
     pub source: &'a str,
     pub text: Cow<'a, str>,
@@ -23,23 +24,45 @@ pub(crate) struct Line<'a> {
 
 /// The lines that are not blank.
 pub(crate) fn lines(text: &str) -> impl Iterator<Item = Line<'_>> {
-    let mut lines = text.split(['\n', '\r']).filter(|line| !line.trim().is_empty()).peekable();
+    let mut lines = numbered(text)
+        .flat_map(|(number, line)| line.split('\r').map(move |part| (number, part)))
+        .filter(|(_, line)| !line.trim().is_empty())
+        .peekable();
     std::iter::from_fn(move || {
-        let line = lines.next()?;
-        let line = &line[..line.floor_char_boundary(MAX_LINE_BYTES)];
-        let mut text = Cow::from(line);
-        if line.contains('\x1b') {
-            text = without_colours(line).into();
-        }
-        if line.contains(ODD_SPACES) {
-            text = text.replace(ODD_SPACES, " ").into();
-        }
-        Some(Line {
-            source: source(line),
-            text: without_tags(text),
-            is_last: lines.peek().is_none(),
-        })
+        let (number, line) = lines.next()?;
+        let is_last = lines.peek().is_none();
+        Some(Line { number, source: source(bounded(line)), text: cleaned(line), is_last })
     })
+}
+
+/// Every line as it stands, counted from 1.
+pub(crate) fn numbered(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    (1..).zip(text.split('\n'))
+}
+
+pub(crate) fn cleaned(line: &str) -> Cow<'_, str> {
+    let mut text = Cow::from(bounded(line));
+    if text.contains('\x1b') {
+        text = without_colours(&text).into();
+    }
+    if text.contains(ODD_SPACES) {
+        text = text.replace(ODD_SPACES, " ").into();
+    }
+    without_tags(text)
+}
+
+fn bounded(line: &str) -> &str {
+    &line[..line.floor_char_boundary(MAX_LINE_BYTES)]
+}
+
+/// `line` without the marks that mail puts before a quotation.
+pub(crate) fn unquoted(line: &str) -> &str {
+    line.trim_start_matches(|c: char| c == '>' || c.is_whitespace())
+}
+
+/// `words` with one space between each two.
+pub(crate) fn single_spaced(words: &str) -> String {
+    words.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 /// `[1,0]` from `mpirun --tag-output`, `0` from `srun --label`, a host from `pdsh`, or
@@ -89,7 +112,7 @@ pub(crate) fn is_epilogue(line: &str) -> bool {
 /// A tool's own words, fit to keep and to show.
 pub(crate) fn quotation(words: &str) -> String {
     const MAX_BYTES: usize = 200;
-    let words = words.split_whitespace().collect::<Vec<_>>().join(" ");
+    let words = single_spaced(words);
     railsight_model::text::printable(&words[..words.floor_char_boundary(MAX_BYTES)]).into_owned()
 }
 

@@ -3,7 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use railsight_formats::{nccl_tests, perftest};
+use railsight_formats::{forwarding_tables, ibnetdiscover, nccl_tests, perftest};
+use railsight_model::ib::NodeKind;
 use serde_json::{Value, json};
 
 use crate::{assert_near, only};
@@ -132,5 +133,43 @@ fn no_reader_claims_another_tool_s_output() {
             assert_eq!(nccl_tests::read(&text).is_empty(), !name.starts_with("nccl"), "{name}");
             assert_eq!(perftest::read(&text).is_empty(), folder != "perftest", "{name}");
         }
+    }
+}
+
+#[test]
+fn topologies_give_the_expected_nodes_and_cables() {
+    for (name, text, expected) in files("ib") {
+        let reading = ibnetdiscover::read(&text);
+        assert_eq!(reading.is_ok(), name.contains("ibnetdiscover"), "{name}: {reading:?}");
+        let Ok(reading) = reading else { continue };
+        let counts = [NodeKind::Switch, NodeKind::Adapter].map(|kind| reading.count(kind));
+        let adapters =
+            expected.get("channel_adapters").unwrap_or(&expected["channel_adapter_ports"]);
+        assert_eq!(
+            json!([counts, reading.topology.links().count(), reading.unlisted.len()]),
+            json!([
+                [expected["switches"], adapters],
+                expected["links"],
+                expected["peers_without_own_record"].as_u64().unwrap_or(0)
+            ]),
+            "{name}"
+        );
+        let is_edited = name.contains("edited") || name.contains("split");
+        assert_eq!(reading.warnings.is_empty(), !is_edited, "{name}: {:?}", reading.warnings);
+    }
+}
+
+#[test]
+fn ibroute_s_table_gives_the_expected_entries() {
+    for (name, text, expected) in files("ib") {
+        let reading = forwarding_tables::read(&text);
+        assert_eq!(reading.is_ok(), name.contains("ibroute"), "{name}");
+        let Ok(reading) = reading else { continue };
+        let switch = only(reading.switches);
+        let entries = switch.table.entries().iter().filter(|&&port| port != u8::MAX).count();
+        assert_eq!(
+            json!({"switch_guid": format!("0x{}", switch.guid), "entries": entries}),
+            expected
+        );
     }
 }

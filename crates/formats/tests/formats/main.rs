@@ -1,9 +1,11 @@
-//! The readers of benchmarks' output, against recordings and against damage to them.
+//! The readers of other tools' output, against recordings and against damage to them.
 
 #![allow(clippy::unwrap_used, reason = "a failed step fails the test")]
 
 mod corpus;
 mod damage;
+mod forwarding_tables;
+mod ibnetdiscover;
 mod nccl_tests;
 mod perftest;
 
@@ -53,4 +55,22 @@ fn interleaved(first: &str, second: &str) -> String {
         }
     }
     text
+}
+
+/// As a mail program breaks long lines between words.
+fn wrapped(text: &str, width: usize) -> String {
+    let mut wrapped = String::new();
+    for line in text.lines() {
+        let mut column = 0;
+        for word in line.split_whitespace() {
+            if column + word.len() > width {
+                wrapped.push('\n');
+                column = 0;
+            }
+            wrapped.extend([word, " "]);
+            column += word.len() + 1;
+        }
+        wrapped.push('\n');
+    }
+    wrapped
 }
