@@ -9,6 +9,8 @@ pub mod lldpd;
 mod loose_json;
 pub mod nccl_tests;
 mod number;
+pub mod opensm_conf;
+pub mod partitions;
 pub mod perftest;
 mod remark;
 mod sweep;

@@ -41,14 +41,19 @@ pub(crate) fn numbered(text: &str) -> impl Iterator<Item = (usize, &str)> {
 }
 
 pub(crate) fn cleaned(line: &str) -> Cow<'_, str> {
-    let mut text = Cow::from(bounded(line));
+    without_tags(cleaned_in_full(bounded(line)))
+}
+
+/// Without colours and odd spaces, however long it is.
+pub(crate) fn cleaned_in_full(line: &str) -> Cow<'_, str> {
+    let mut text = Cow::from(line);
     if text.contains('\x1b') {
         text = without_colours(&text).into();
     }
     if text.contains(ODD_SPACES) {
         text = text.replace(ODD_SPACES, " ").into();
     }
-    without_tags(text)
+    text
 }
 
 fn bounded(line: &str) -> &str {
@@ -58,6 +63,15 @@ fn bounded(line: &str) -> &str {
 /// `line` without the marks that mail puts before a quotation.
 pub(crate) fn unquoted(line: &str) -> &str {
     line.trim_start_matches(|c: char| c == '>' || c.is_whitespace())
+}
+
+/// Whether `line` begins with `$ `, `root@a:~# ` or `[me@a ~]$ `.
+pub(crate) fn is_prompt(line: &str) -> bool {
+    line.find(['$', '#']).map(|end| &line[..end]).is_some_and(|prompt| {
+        let names_user = prompt.contains('@') && !prompt.contains(['=', ';', '/']);
+        let names_folder = prompt.contains('@') && !prompt.contains(['=', ';', ' ']);
+        line.starts_with('$') || names_user || names_folder
+    })
 }
 
 /// `words` with one space between each two.

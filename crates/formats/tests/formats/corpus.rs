@@ -4,6 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use railsight_formats::{forwarding_tables, ibnetdiscover, nccl_tests, perftest};
+use railsight_formats::{opensm_conf, partitions};
+use railsight_model::Pkey;
 use railsight_model::ib::NodeKind;
 use serde_json::{Value, json};
 
@@ -171,5 +173,38 @@ fn ibroute_s_table_gives_the_expected_entries() {
             json!({"switch_guid": format!("0x{}", switch.guid), "entries": entries}),
             expected
         );
+    }
+}
+
+#[test]
+fn opensm_s_files_give_the_expected_settings_and_keys() {
+    for (name, text, expected) in files("ib") {
+        let (conf, rules) = (opensm_conf::read(&text), partitions::read(&text));
+        assert_eq!(
+            [conf.is_ok(), rules.is_ok()],
+            ["opensm", "partitions"].map(|w| name.contains(w)),
+            "{name}"
+        );
+        if let Ok(opensm_conf::Reading { settings, warnings, .. }) = conf {
+            assert_eq!(
+                json!([
+                    settings.priority.unwrap().to_string(),
+                    settings.engine,
+                    settings.qos.is_some()
+                ]),
+                json!([
+                    expected["sm_priority"],
+                    expected["routing_engine"],
+                    expected["qos"] == "TRUE"
+                ]),
+            );
+            assert_eq!(warnings, []);
+        }
+        if let Ok(reading) = rules {
+            let keys: Vec<Pkey> = serde_json::from_value(expected["pkeys"].clone()).unwrap();
+            let found = reading.partitions.0.iter().map(|partition| partition.key);
+            assert!(found.eq(keys.into_iter().map(Pkey::limited)), "{name}");
+            assert_eq!(reading.warnings, []);
+        }
     }
 }

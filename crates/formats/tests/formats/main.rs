@@ -7,6 +7,8 @@ mod damage;
 mod forwarding_tables;
 mod ibnetdiscover;
 mod nccl_tests;
+mod opensm_conf;
+mod partitions;
 mod perftest;
 
 use std::path::Path;
