@@ -57,13 +57,15 @@ fn lines_by_lid(topology: &Topology) -> Vec<String> {
 fn destination(topology: &Topology, port: PortId, path: u16, paths: u16) -> String {
     let node = &topology[port.node];
     let Some(guid) = topology[port].guid else { return "unknown node and type".into() };
+    let port = format!("portguid 0x{guid}: '{}'", printable(&node.description));
     if path > 1 {
-        return format!("path #{path} out of {paths}: portguid 0x{guid}");
+        // dump_fts ends this line at the GUID, and then OpenSM does not follow it.
+        return format!("path #{path} out of {paths}: {port}");
     }
     let kind = match node.kind {
         NodeKind::Adapter => "Channel Adapter",
         NodeKind::Switch => "Switch",
         NodeKind::Router => "Router",
     };
-    format!("{kind} portguid 0x{guid}: '{}'", printable(&node.description))
+    format!("{kind} {port}")
 }

@@ -62,6 +62,7 @@ struct Line {
 }
 
 /// With `2>&1`, a warning lands wherever the output's buffer was last flushed, even within a word.
+/// Mail programs curl the quotation marks.
 fn mended(text: &str) -> Vec<Line> {
     let mut lines = Vec::new();
     let mut interrupted: Option<Line> = None;
@@ -71,6 +72,10 @@ fn mended(text: &str) -> Vec<Line> {
         let part = if line.text.is_empty() { &next.text } else { transcript::unquoted(&next.text) };
         let before_warning = part.split_once("ibwarn: [").map(|(before, _)| before);
         line.text.push_str(before_warning.unwrap_or(part));
+        if !line.text.is_ascii() {
+            line.text =
+                line.text.replace(['‘', '’'], "'").replace(['“', '”'], "\"").replace('–', "-");
+        }
         line.is_open = next.is_last && !text.trim_end_matches([' ', '\t']).ends_with(['\n', '\r']);
         if before_warning.is_none() {
             lines.push(line);

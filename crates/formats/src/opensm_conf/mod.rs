@@ -68,12 +68,13 @@ pub fn read(text: &str) -> Result<Reading, Remark> {
     let is_inactive = options.switch("sm_inactive")?.unwrap_or(false);
 
     let any_taken = options.any_taken();
-    let (ignored, warnings) = options.finish(standing);
+    let (ignored, mut warnings) = options.finish(standing);
     if !any_taken && !sharp && ignored.iter().all(|option| option.standing == Standing::Unknown) {
         // A file of comments asks for the defaults, but other text is another file.
         if !ignored.is_empty() || !warnings.is_empty() {
             return Err(Remark::general("there is no option of OpenSM in it"));
         }
+        warnings.push(Remark::general("there is no option in it, so each has its default"));
     }
     Ok(Reading {
         settings,

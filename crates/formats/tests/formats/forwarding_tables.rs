@@ -15,13 +15,17 @@ fn topology() -> Topology {
 
 #[test]
 fn every_form_is_written_back_as_dump_fts_prints_it() {
-    // dump_fts names a switch by its directed route, and ibroute by its LID.
+    // dump_fts names a switch by its directed route, and we by its LID. It describes a port once.
     let unrouted = |text: &str| -> Vec<String> {
         let from_guid = |line: &str| {
             line.split_once(" of switch ")
                 .map(|(start, rest)| format!("{start}{}", &rest[rest.find(" guid").unwrap()..]))
         };
-        text.lines().map(|line| from_guid(line).unwrap_or(line.into())).collect()
+        let lines = text.lines().map(|line| match line.split_once("(path #") {
+            Some(_) => line.trim_end_matches(')').split(": '").next().unwrap(),
+            None => line,
+        });
+        lines.map(|line| from_guid(line).unwrap_or(line.into())).collect()
     };
     for name in FORMS {
         let (tables, warnings) = read(&fixture(name)).unwrap().into_tables(&topology());

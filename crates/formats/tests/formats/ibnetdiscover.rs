@@ -56,6 +56,7 @@ fn prompts_prefixes_wrapping_and_spacing_change_nothing() {
             text.replace('\t', "").replace("\n\n", "\n"),
             text.replacen("leaf0001", "leaibwarn: [7] mad_rpc: failed\nf0001", 2),
             prefixed("> ", &wrapped(&text, 60)),
+            text.replace('"', "”").replace('\'', "’"),
             text.repeat(2),
             text.trim_end().into(),
         ];
