@@ -41,6 +41,7 @@ impl Class {
 code!(Method(u8) {
     GET = 0x01,
     SET = 0x02,
+    SEND = 0x03,
     TRAP = 0x05,
     REPORT = 0x06,
     TRAP_REPRESS = 0x07,
@@ -118,7 +119,7 @@ pub type Attribute = [u8; 64];
 
 /// One datagram or, in a class with RMPP, a whole message of any greater length.
 #[derive(Clone, PartialEq, Eq)]
-pub struct Mad(Vec<u8>);
+pub struct Mad(pub(super) Vec<u8>);
 
 impl Mad {
     pub const BYTES: usize = 256;

@@ -7,6 +7,7 @@ mod message;
 mod notice;
 mod port;
 mod port_info;
+pub mod sa;
 
 pub use attributes::{ArbitrationBlock, MulticastBlock, PkeyBlock, SlToVlTable};
 pub use attributes::{NodeDescription, NodeInfo, SmControl, SmInfo, SwitchInfo};
