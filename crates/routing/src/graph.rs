@@ -1,0 +1,323 @@
+//! A topology as routing sees it: switches, the links between them, and where each LID is.
+//!
+//! Indices follow the `NodeId`s, so they stay the same from one update to the next. Every choice
+//! goes by names, GUIDs and port numbers instead, so the order of discovery makes no difference.
+
+use std::ops::{Index, IndexMut};
+
+use railsight_model::Lid;
+use railsight_model::ib::{LidRange, NodeId, PortId, PortNumber, Tables, Topology};
+
+/// The paths take memory in proportion to the square of the number of switches.
+pub const MAX_SWITCHES: usize = 8192;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum RouteError {
+    #[error("the new tables failed verification: {0}")]
+    Unsound(String),
+    #[error("{first} and {second} both have LID {lid}")]
+    DuplicateLid { lid: Lid, first: String, second: String },
+    #[error("the subnet has {0} switches, and at most {MAX_SWITCHES} can be routed")]
+    TooManySwitches(usize),
+}
+
+macro_rules! index {
+    ($(#[$meta:meta])* $name:ident($raw:ty)) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub(crate) struct $name($raw);
+
+        impl $name {
+            pub(crate) fn new(index: usize) -> Self {
+                Self(index as $raw)
+            }
+
+            pub(crate) fn index(self) -> usize {
+                self.0 as usize
+            }
+        }
+
+        impl<T> Index<$name> for Vec<T> {
+            type Output = T;
+
+            fn index(&self, at: $name) -> &T {
+                &self[at.index()]
+            }
+        }
+
+        impl<T> IndexMut<$name> for Vec<T> {
+            fn index_mut(&mut self, at: $name) -> &mut T {
+                &mut self[at.index()]
+            }
+        }
+    };
+}
+
+index!(Switch(u16));
+index!(
+    /// A switch's port as a way out: one direction of its cable, if it has one.
+    Link(u32)
+);
+
+impl Switch {
+    /// The far end of a port that leads to no switch. It has index 0 in everything kept by switch.
+    pub(crate) const NOWHERE: Self = Self(0);
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Ends {
+    pub near: Switch,
+    pub far: Switch,
+    pub port: PortNumber,
+    pub far_port: PortNumber,
+}
+
+/// A LID, and the switch port that delivers it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Target {
+    pub lid: Lid,
+    pub range: LidRange,
+    pub switch: Switch,
+    pub port: PortNumber,
+}
+
+impl Target {
+    /// Routers count as adapters throughout.
+    pub(crate) fn is_adapter(&self) -> bool {
+        self.port != PortNumber::MANAGEMENT
+    }
+
+    /// Which of its port's LIDs this is.
+    pub(crate) fn offset(&self) -> usize {
+        self.lid.index() - self.range.base().index()
+    }
+}
+
+pub(crate) struct Graph {
+    pub nodes: Vec<NodeId>,
+    /// Each switch's port 0, and then the number of links.
+    first_link: Vec<Link>,
+    pub ends: Vec<Ends>,
+    /// The switches that are in the subnet, by name and then GUID.
+    pub switches: Vec<Switch>,
+    /// Each switch's place in `switches`.
+    pub rank: Vec<usize>,
+    /// Each switch's links to other switches, by the rank of the far end and then by port.
+    pub links: Vec<Vec<Link>>,
+    /// The first switch of each switch's connected part.
+    pub part: Vec<Switch>,
+    /// By the rank of their switch, then by port.
+    pub targets: Vec<Target>,
+    /// The number of adapters on each switch.
+    pub adapters: Vec<u32>,
+}
+
+impl Graph {
+    pub(crate) fn new(topology: &Topology) -> Result<Self, RouteError> {
+        let mut graph = Self::cabled(topology)?;
+        for (port, range) in topology.addressed() {
+            if let Some((switch, port)) = graph.seat(topology, port) {
+                graph.targets.extend(range.iter().map(|lid| Target { lid, range, switch, port }));
+            }
+        }
+        graph.arrange_targets();
+        Ok(graph)
+    }
+
+    fn cabled(topology: &Topology) -> Result<Self, RouteError> {
+        let mut nodes = vec![NodeId(u32::MAX)];
+        nodes.extend(topology.switches().map(|(id, _)| id));
+        if nodes.len() - 1 > MAX_SWITCHES {
+            return Err(RouteError::TooManySwitches(nodes.len() - 1));
+        }
+        let mut switch_of = vec![Switch::NOWHERE; topology.node_count()];
+        for (index, node) in nodes.iter().enumerate().skip(1) {
+            switch_of[node.index()] = Switch::new(index);
+        }
+        let unplugged = |near, port| Ends { near, far: Switch::NOWHERE, port, far_port: port };
+        let mut ends = vec![unplugged(Switch::NOWHERE, PortNumber::MANAGEMENT)];
+        let (mut first_link, mut switches) = (vec![Link(0)], Vec::new());
+        for (id, node) in topology.switches() {
+            let near = switch_of[id.index()];
+            first_link.push(Link::new(ends.len()));
+            ends.extend(node.port_numbers().map(|port| {
+                let peer = topology[id.port(port)].peer();
+                match peer.map(|peer| (switch_of[peer.node.index()], peer.number)) {
+                    None | Some((Switch::NOWHERE, _)) => unplugged(near, port),
+                    Some((far, far_port)) => Ends { near, far, port, far_port },
+                }
+            }));
+            let has_lid = topology[id.port(PortNumber::MANAGEMENT)].lids.is_some();
+            if has_lid || node.cables().next().is_some() {
+                switches.push(near);
+            }
+        }
+        first_link.push(Link::new(ends.len()));
+
+        switches.sort_by_cached_key(|&switch| {
+            let node = &topology[nodes[switch]];
+            (natural_key(&node.description), node.guid)
+        });
+        let mut rank = vec![usize::MAX; nodes.len()];
+        for (place, &switch) in switches.iter().enumerate() {
+            rank[switch] = place;
+        }
+        let mut links = vec![Vec::new(); nodes.len()];
+        for (index, link) in ends.iter().enumerate() {
+            if link.far != Switch::NOWHERE && link.far != link.near {
+                links[link.near].push(Link::new(index));
+            }
+        }
+        for links in &mut links {
+            links.sort_by_key(|&link| rank[ends[link].far]);
+        }
+        let (part, targets, adapters) = Default::default();
+        let mut graph =
+            Self { nodes, first_link, ends, switches, rank, links, part, targets, adapters };
+        graph.part = graph.components(|_| true);
+        Ok(graph)
+    }
+
+    /// Keeps the LIDs of adapters that have gone, while nothing else has their LIDs or their port.
+    pub(crate) fn keep_departed(&mut self, before: &Self) {
+        let mut lid_taken = vec![false; self.top_lid().max(before.top_lid()).index() + 1];
+        let mut port_taken: Vec<_> = self.ends.iter().map(|e| e.far != Switch::NOWHERE).collect();
+        for target in &self.targets {
+            lid_taken[target.lid.index()] = true;
+            port_taken[self.link(target.switch, target.port)] = true;
+        }
+        for target in &before.targets {
+            if target.is_adapter()
+                && self.has(target.switch)
+                && !port_taken[self.link(target.switch, target.port)]
+                && !target.range.iter().any(|lid| lid_taken[lid.index()])
+            {
+                self.targets.push(*target);
+            }
+        }
+        self.arrange_targets();
+    }
+
+    fn arrange_targets(&mut self) {
+        self.targets.sort_by_key(|target| (self.rank[target.switch], target.port, target.lid));
+        self.adapters = self.per_switch(0);
+        for target in self.targets.iter().filter(|t| t.is_adapter() && t.offset() == 0) {
+            self.adapters[target.switch] += 1;
+        }
+    }
+
+    /// The switch port that delivers the LIDs of `port`.
+    pub(crate) fn seat(&self, topology: &Topology, port: PortId) -> Option<(Switch, PortNumber)> {
+        let seat = if topology[port.node].is_switch() { port } else { topology[port].peer()? };
+        let index = self.nodes[1..].binary_search(&seat.node).ok()?;
+        Some((Switch::new(index + 1), seat.number))
+    }
+
+    /// Whether the indices of `before` mean the same here.
+    pub(crate) fn extends(&self, before: &Self) -> bool {
+        self.nodes.starts_with(&before.nodes) && self.first_link.starts_with(&before.first_link)
+    }
+
+    /// For each switch, the first of those that it is joined to by links that `counts`.
+    pub(crate) fn components(&self, counts: impl Fn(Ends) -> bool) -> Vec<Switch> {
+        let mut component = self.per_switch(Switch::NOWHERE);
+        for &first in &self.switches {
+            if component[first] != Switch::NOWHERE {
+                continue;
+            }
+            component[first] = first;
+            let mut pending = vec![first];
+            while let Some(switch) = pending.pop() {
+                for ends in self.links[switch].iter().map(|&link| self.ends[link]) {
+                    if component[ends.far] == Switch::NOWHERE && counts(ends) {
+                        component[ends.far] = first;
+                        pending.push(ends.far);
+                    }
+                }
+            }
+        }
+        component
+    }
+
+    pub(crate) fn per_switch<T: Clone>(&self, value: T) -> Vec<T> {
+        vec![value; self.nodes.len()]
+    }
+
+    pub(crate) fn has(&self, switch: Switch) -> bool {
+        self.rank[switch] != usize::MAX
+    }
+
+    /// The switches in the connected part of `member`.
+    pub(crate) fn part_of(&self, member: Switch) -> impl Iterator<Item = Switch> {
+        self.switches.iter().copied().filter(move |&switch| self.part[switch] == self.part[member])
+    }
+
+    /// The switches that have adapters.
+    pub(crate) fn sources(&self) -> impl Iterator<Item = Switch> {
+        self.switches.iter().copied().filter(|&switch| self.adapters[switch] > 0)
+    }
+
+    /// The links of `switch`, grouped by the switch that they lead to.
+    pub(crate) fn bundles(&self, switch: Switch) -> impl Iterator<Item = &[Link]> {
+        self.links[switch].chunk_by(|&a, &b| self.far(a) == self.far(b))
+    }
+
+    pub(crate) fn neighbours(&self, switch: Switch) -> impl Iterator<Item = Switch> {
+        self.bundles(switch).map(|bundle| self.far(bundle[0]))
+    }
+
+    /// The number of ports, with port 0.
+    pub(crate) fn width(&self, switch: Switch) -> usize {
+        self.first_link[switch.index() + 1].index() - self.first_link[switch].index()
+    }
+
+    /// A port that the switch lacks stands for its port 0, which leads nowhere too.
+    pub(crate) fn link(&self, switch: Switch, port: PortNumber) -> Link {
+        let port = if port.index() < self.width(switch) { port.index() } else { 0 };
+        Link::new(self.first_link[switch].index() + port)
+    }
+
+    pub(crate) fn far(&self, link: Link) -> Switch {
+        self.ends[link].far
+    }
+
+    pub(crate) fn reverse(&self, link: Link) -> Link {
+        self.link(self.ends[link].far, self.ends[link].far_port)
+    }
+
+    pub(crate) fn port_id(&self, link: Link) -> PortId {
+        self.nodes[self.ends[link].near].port(self.ends[link].port)
+    }
+
+    pub(crate) fn entry(&self, tables: &Tables, switch: Switch, lid: Lid) -> PortNumber {
+        tables.of(self.nodes[switch]).get(lid).unwrap_or(PortNumber::NO_ROUTE)
+    }
+
+    pub(crate) fn set(&self, tables: &mut Tables, switch: Switch, lid: Lid, port: PortNumber) {
+        tables.of_mut(self.nodes[switch]).set(lid, port);
+    }
+
+    pub(crate) fn top_lid(&self) -> Lid {
+        self.targets.iter().map(|target| target.lid).max().unwrap_or(Lid(0))
+    }
+
+    /// Gives every switch room for every LID.
+    pub(crate) fn grow(&self, tables: &mut Tables) {
+        let top = self.top_lid();
+        for &switch in &self.switches {
+            tables.of_mut(self.nodes[switch]).grow_to(top);
+        }
+    }
+}
+
+/// Sorts `leaf9` before `leaf10`.
+fn natural_key(name: &str) -> Vec<u8> {
+    let mut key = Vec::new();
+    for run in name.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit()) {
+        if run[0].is_ascii_digit() {
+            key.resize(key.len() + 20_usize.saturating_sub(run.len()), b'0');
+        }
+        key.extend(run);
+    }
+    key
+}
