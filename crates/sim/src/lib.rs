@@ -1,3 +1,4 @@
 //! Simulated fabrics with injectable faults.
 
+pub mod ib;
 pub mod shapes;
