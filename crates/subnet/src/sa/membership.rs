@@ -7,6 +7,7 @@ use railsight_wire::mad::sa::{Components, JoinState, MemberRecord, Pattern};
 
 use super::View;
 use super::groups::{Group, Groups, Member};
+use super::reach::Capacity;
 use super::request::{Answer, Query, Request};
 use super::wish::Wishes;
 
@@ -105,9 +106,11 @@ fn design(
     if !record.mgid().0.is_multicast() || is_foreign {
         return Err(Status::REQUEST_INVALID);
     }
-    // If the wishes allow it, the group is one that every adapter can join.
+    // As far as the wishes allow, the group is one that every adapter can join.
     let own = view.capacity(creator);
-    let capacities = [own.and(groups.survey(view).capacity), own];
+    let common = own.and(groups.survey(view).capacity);
+    let capacities =
+        [common, Capacity { mtu: common.mtu, ..own }, Capacity { mtu: own.mtu, ..common }, own];
     let grant = |capacity| wishes.grant(capacity, view.settings.subnet_timeout);
     Ok(Group::new(record, capacities.into_iter().find_map(grant).ok_or(Status::REQUEST_INVALID)?))
 }
