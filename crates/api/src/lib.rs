@@ -2,6 +2,7 @@
 
 mod admin;
 mod client;
+mod events;
 mod listen;
 mod matrix;
 mod passes;
@@ -13,6 +14,7 @@ mod work;
 
 pub use admin::{HostMode, ModeRequest, SilenceRequest};
 pub use client::{Client, ClientError, ServerUrl, TokenSource, tls_provider};
+pub use events::{EventBatch, EventReceipt, ReportedEvent};
 pub use listen::listen;
 pub use matrix::{Cell, ClassFloor, FloorList, FloorQuery, History, HistoryQuery, MatrixQuery};
 pub use matrix::{GateRequest, MatrixView, PlaceRequest, Replacement};

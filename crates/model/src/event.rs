@@ -28,6 +28,16 @@ vocabulary! {
         FindingResolved = "finding_resolved",
         /// A pass of bandwidth tests has ended, or could not start.
         BenchPass = "bench_pass",
+        /// A subnet manager has become master, gone to standby, or ended.
+        SmRole = "sm_role",
+        SubnetUp = "subnet_up",
+        /// A subnet manager has chosen an engine or moved routes.
+        Routing = "routing",
+        /// Of any link in an InfiniBand subnet, where `link_down` is of a host's own port.
+        LinkLost = "link_lost",
+        LinkReturned = "link_returned",
+        Repartitioned = "repartitioned",
+        SmProblem = "sm_problem",
         /// Somebody retired a host, silenced a finding, or the like.
         Operator = "operator",
         #[serde(other)]

@@ -15,8 +15,8 @@ use serde::de::DeserializeOwned;
 use url::Url;
 
 use crate::{
-    DEFAULT_SERVER_PORT, ErrorBody, EventList, EventQuery, FindingList, FindingQuery, HostDetail,
-    ModeRequest,
+    DEFAULT_SERVER_PORT, ErrorBody, EventBatch, EventList, EventQuery, EventReceipt, FindingList,
+    FindingQuery, HostDetail, ModeRequest,
 };
 use crate::{
     PathList, PathQuery, ProbeAccess, Secret, SilenceRequest, Status, SyncRequest, SyncResponse,
@@ -161,6 +161,10 @@ impl Client {
 
     pub async fn events(&self, query: &EventQuery) -> Result<EventList, ClientError> {
         self.send(self.request(Method::GET, &["events"]).query(query)).await
+    }
+
+    pub async fn add_events(&self, batch: &EventBatch) -> Result<EventReceipt, ClientError> {
+        self.send(self.request(Method::POST, &["events"]).json(batch)).await
     }
 
     pub async fn host(&self, node: &NodeName) -> Result<HostDetail, ClientError> {

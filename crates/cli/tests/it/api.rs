@@ -109,6 +109,42 @@ fn a_bad_request_is_refused_by_its_field_and_stores_nothing() {
 }
 
 #[test]
+fn a_manager_s_events_join_the_timeline_in_the_order_that_they_happened() {
+    let cluster = Cluster::start("");
+    let send = |events: Value| {
+        let (body, token) =
+            (json!({"node": "sm1", "events": events}), cluster.token("agent-token"));
+        http::request(
+            &cluster.address,
+            "POST /api/v1/events",
+            Some(&token),
+            body.to_string().as_bytes(),
+        )
+        .unwrap()
+    };
+    let up = json!({"kind": "subnet_up", "summary": "SUBNET UP"});
+    for (events, blamed) in [
+        (json!([up, {"kind": "operator", "summary": "n1 is retired"}]), "events[1].kind: "),
+        (json!([{"kind": "routing", "summary": "a".repeat(1001)}]), "events[0].summary: "),
+        (json!([{"kind": "routing", "summary": "a", "age_ms": -1}]), "events[0].age_ms: "),
+        (json!(vec![&up; 501]), "more than 500"),
+    ] {
+        let (status, answer) = send(events);
+        assert_eq!(status, 400, "{answer}");
+        assert_mentions(&answer, &[blamed]);
+    }
+    let lost = json!({"kind": "link_lost", "summary": "leaf\u{1b}[2J", "age_ms": 60_000});
+    assert_eq!(send(json!([up, lost])), (200, r#"{"stored":2}"#.into()));
+    let stored = cluster.get("events?node=sm1");
+    let stored =
+        stored["events"].as_array().unwrap().iter().map(|e| json!([e["kind"], e["summary"]]));
+    assert_eq!(
+        Value::from_iter(stored),
+        json!([["link_lost", r"leaf\u{1b}[2J"], ["subnet_up", "SUBNET UP"]])
+    );
+}
+
+#[test]
 fn udp_figures_are_labelled_and_promtool_has_no_remark() {
     let cluster = Cluster::start("--strategy none");
     let agents = [cluster.agent("n1", "--label 'region=a\"b\\'"), cluster.agent("n2", "")];

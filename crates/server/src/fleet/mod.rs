@@ -4,6 +4,7 @@
 //! once they are stored.
 
 mod bandwidth;
+mod events;
 mod operator;
 mod review;
 mod status;
@@ -23,6 +24,7 @@ use railsight_store::{Change, Cursor, HostRecord};
 
 use self::bandwidth::Bandwidths;
 pub(crate) use self::bandwidth::{check_requirement, expand};
+pub(crate) use self::events::decide_events;
 use crate::Policy;
 
 /// Why a request was not carried out.

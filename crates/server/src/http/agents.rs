@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::State;
-use railsight_api::{ErrorBody, ProbeAccess, SyncRequest, SyncResponse};
+use railsight_api::{ErrorBody, EventBatch, EventReceipt, ProbeAccess, SyncRequest, SyncResponse};
 
 use super::error::Answer;
 use super::extract::{Agent, Body, Path};
-use crate::fleet::Refusal;
+use crate::fleet::{Refusal, decide_events};
 use crate::keeper::{Handle, Origin};
 use crate::podium::Podium;
 
@@ -39,6 +39,21 @@ pub(super) async fn sync(
     outcome?;
     let answer = handle.fleet().answer_sync(&node, boot_id, version.as_deref());
     Ok(Json(SyncResponse { pass: podium.with(|conductor| conductor.pass_of(&node)), ..answer }))
+}
+
+/// Add a subnet manager's events to the timeline.
+///
+/// A success means that they are on disk. Repeating a request repeats its events.
+#[utoipa::path(post, path = "/api/v1/events", tag = "agent", request_body = EventBatch,
+    responses((status = 200, body = EventReceipt), (status = "default", body = ErrorBody)))]
+pub(super) async fn add_events(
+    _: Agent,
+    State(handle): State<Handle>,
+    Body(batch): Body<EventBatch>,
+) -> Answer<EventReceipt> {
+    let stored = batch.events.len();
+    handle.change(Origin::Agent(batch.node.clone()), |_, now| decide_events(batch, now)).await?;
+    Ok(Json(EventReceipt { stored }))
 }
 
 /// Get what it takes to probe a host by hand.

@@ -72,7 +72,7 @@ fn routes() -> OpenApiRouter<App> {
         .routes(routes!(passes::work))
         .routes(routes!(readers::status))
         .routes(routes!(readers::findings))
-        .routes(routes!(readers::events))
+        .routes(routes!(readers::events, agents::add_events))
         .routes(routes!(readers::paths))
         .routes(routes!(readers::host))
         .routes(routes!(readers::reports))
