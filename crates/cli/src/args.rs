@@ -55,6 +55,8 @@ pub(crate) enum Command {
     Server(ServerArgs),
     /// Run this host's agent, which probes and answers its peers
     Agent(Box<AgentArgs>),
+    /// Run the subnet manager of an InfiniBand fabric
+    Sm(Box<crate::sm::SmArgs>),
     /// Show whether the fabric is fit, and why any host is not measured
     Status(StatusArgs),
     /// Show what is wrong and what to do about it

@@ -34,6 +34,11 @@ pub(crate) fn folder() -> anyhow::Result<PathBuf> {
     candidates().find(usable).context("neither the home folder nor the temporary one is writable. Choose a data folder with --data")
 }
 
+/// Like [`folder`], but makes none.
+pub(crate) fn existing_folder() -> Option<PathBuf> {
+    candidates().find(|folder| is_ours(folder))
+}
+
 /// Stands until it is dropped.
 pub(crate) struct Signpost(PathBuf);
 

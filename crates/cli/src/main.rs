@@ -13,6 +13,7 @@ mod operate;
 mod output;
 mod report;
 mod settings;
+mod sm;
 mod up;
 
 use std::process::ExitCode;
@@ -47,6 +48,7 @@ fn run(Cli { global, command }: Cli) -> anyhow::Result<Verdict> {
             Command::Up(args) => up::run(&global, args).await,
             Command::Server(args) => daemon::server(&global, args).await,
             Command::Agent(args) => daemon::agent(&global, args).await,
+            Command::Sm(args) => sm::run(&global, args).await,
             Command::Status(args) => report::status(&global, args).await,
             Command::Findings(args) => report::findings(&global, args).await,
             Command::Events(args) => report::events(&global, args).await,

@@ -162,3 +162,20 @@ fn a_bad_configuration_stops_every_command_that_reads_it() {
     );
     assert_could_not_run(&run(&mut home.railsight("agent --nics ens0")), &["interface=ens*"]);
 }
+
+#[test]
+fn a_subnet_manager_checks_its_files_before_it_looks_for_a_port() {
+    let home = Home::new();
+    home.write("cut.conf", "A=1 : ALL;\nB=2 : ALL");
+    home.write("keys.conf", "perfmgr TRUE\nm_key_per_port TRUE\n");
+    home.write("opensm.conf", "perfmgr TRUE\n");
+    let sm = |arguments| run(&mut home.railsight(&format!("sm --device absent0 {arguments}")));
+    assert_could_not_run(&sm("--partitions cut.conf --dry-run"), &["cut.conf: line 2: ", "`;`"]);
+    assert_could_not_run(&sm("--config keys.conf --dry-run"), &["line 2: `m_key_per_port`"]);
+    assert_could_not_run(
+        &sm("--config opensm.conf --dry-run"),
+        &["`perfmgr` is ignored", "this host has no"],
+    );
+    assert!(!home.path().join(".local").exists(), "a dry run writes nothing");
+    assert_could_not_run(&sm("--data cut.conf/data"), &["cut.conf/data"]);
+}
