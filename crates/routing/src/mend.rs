@@ -62,9 +62,10 @@ impl<'a> Mender<'a> {
             self.trace.count_flows(self.graph, &mut self.flows);
             self.take_wanted(tables, target);
             self.take_least_loaded(tables, target);
-            // The tables themselves are the proof.
+            // An entry that was refused is still in the tables, and may arrive by now.
+            let all_joined = self.trace.is_whole(self.graph, target);
             self.trace.follow(self.graph, tables, target);
-            self.trace.broken(self.graph, target).next().is_none()
+            all_joined && self.trace.is_whole(self.graph, target)
         })
     }
 

@@ -211,6 +211,7 @@ impl Router {
     /// Checks a draft for credit loops, and makes it the present tables.
     fn install(&mut self, draft: Draft, topology: &Topology) -> Result<Update, RouteError> {
         let Draft { graph, plan, tables, mut traffic, home, mut warnings } = draft;
+        debug_assert!(traffic.is_that_of(&graph, &tables));
         let transition = Transition::new(&graph, &self.tables, &tables);
         let is_seamless = transition.is_seamless(&mut traffic.turns);
         let mut lasting = Vec::from_iter(parts_warning(&graph, topology));

@@ -73,6 +73,10 @@ impl Trace {
         suspects.filter(|&switch| !self.arrives(switch))
     }
 
+    pub(crate) fn is_whole(&self, graph: &Graph, target: &Target) -> bool {
+        self.broken(graph, target).next().is_none()
+    }
+
     /// The switches that send on a packet from `start`, whose route arrives. The last, which delivers it, is left out.
     pub(crate) fn path(&self, start: Switch) -> impl Iterator<Item = Switch> {
         std::iter::successors(Some(start), |&at| Some(self.next[at])).take(self.hops[start].into())

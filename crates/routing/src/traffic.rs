@@ -36,7 +36,7 @@ impl Traffic {
             if target.is_adapter() {
                 self.add(graph, &trace);
             }
-            trace.broken(graph, target).next().is_some()
+            !trace.is_whole(graph, target)
         });
         by_lid.sort_unstable();
         by_lid.into_iter().map(|index| targets[index]).collect()
@@ -49,6 +49,13 @@ impl Traffic {
             trace.follow(graph, tables, target);
             self.tally(graph, &trace, -1, -1);
         }
+    }
+
+    /// Whether a count from nothing gives the same, and finds no broken route.
+    pub(crate) fn is_that_of(&self, graph: &Graph, tables: &Tables) -> bool {
+        let mut recount = Self::new(graph);
+        recount.survey(graph, tables, &graph.targets).is_empty()
+            && (&recount.load, &recount.turns) == (&self.load, &self.turns)
     }
 
     pub(crate) fn add(&mut self, graph: &Graph, trace: &Trace) {
