@@ -60,14 +60,17 @@ pub(super) async fn events(
     State(handle): State<Handle>,
     Query(query): Query<EventQuery>,
 ) -> Answer<EventList> {
-    query.node.iter().try_for_each(|node| handle.fleet().knows(node))?;
     let since = query.since.map_or(Timestamp::MIN, |since| handle.now() - since.0);
-    Ok(Json(EventList {
-        events: handle
-            .store
-            .events(query.node.as_ref(), since, limit(query.limit, 100_000)?)
-            .await?,
-    }))
+    let events =
+        handle.store.events(query.node.as_ref(), since, limit(query.limit, 100_000)?).await?;
+    // A subnet manager's host may have no agent, and be known by its events alone.
+    if let Some(node) = &query.node
+        && events.is_empty()
+        && handle.store.events(Some(node), Timestamp::MIN, 1).await?.is_empty()
+    {
+        handle.fleet().knows(node)?;
+    }
+    Ok(Json(EventList { events }))
 }
 
 /// The planned paths and their recent figures.
