@@ -4,8 +4,10 @@ use std::ops::{Index, IndexMut};
 
 use railsight_model::ib::{LidRange, Node, NodeId, NodeKind, PortId, Topology};
 use railsight_model::{Guid, Lid, Pkey};
-use railsight_wire::mad::{NodeDescription, NodeInfo, PortInfo, SwitchInfo};
+use railsight_wire::mad::{NodeDescription, NodeInfo, PortInfo, PortState, SwitchInfo};
 use rustc_hash::FxHashMap;
+
+use crate::reach::Routes;
 
 #[derive(Clone, Debug)]
 pub struct Device {
@@ -14,6 +16,8 @@ pub struct Device {
     pub description: NodeDescription,
     /// All zeros unless it is a switch.
     pub switch: SwitchInfo,
+    /// A switch that left its last SMP unanswered, and so may not pass others on.
+    pub(crate) is_mute: bool,
     ports: Box<[PortFacts]>,
 }
 
@@ -23,6 +27,19 @@ pub struct PortFacts {
     pub info: PortInfo,
     /// Its P_Key table up to the last key.
     pub pkeys: Box<[Pkey]>,
+    pub(crate) done: Done,
+    /// Its link is up, but is not to be followed for now.
+    pub(crate) is_parked: bool,
+}
+
+/// What a port has been through since its link came up. All that is left follows from this, so work
+/// that fails half-way is simply begun again.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Done {
+    pub reading_pkeys: bool,
+    pub pkeys: bool,
+    pub port_info: bool,
+    pub qos: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -31,6 +48,7 @@ pub struct Subnet {
     pub topology: Topology,
     /// Where we are: an adapter's port, or a management port.
     pub local: PortId,
+    pub(crate) routes: Routes,
     devices: Vec<Device>,
     by_guid: FxHashMap<Guid, PortId>,
     by_lid: Vec<Option<PortId>>,
@@ -42,6 +60,7 @@ impl Subnet {
         let mut subnet = Self {
             topology: Topology::default(),
             local: NodeId(0).port(local.local_port()),
+            routes: Routes::default(),
             devices: Vec::new(),
             by_guid: FxHashMap::default(),
             by_lid: Vec::new(),
@@ -49,6 +68,7 @@ impl Subnet {
         subnet.add(local, kind);
         subnet.local = subnet.topology.end_port(subnet.local);
         subnet.set_guid(subnet.local, local.port_guid());
+        subnet.retrace();
         subnet
     }
 
@@ -60,6 +80,7 @@ impl Subnet {
             info: *info,
             description: NodeDescription::new(""),
             switch: SwitchInfo::default(),
+            is_mute: false,
             ports: (0..=node.port_count()).map(|_| PortFacts::default()).collect(),
         });
         self.topology.add(node)
@@ -79,6 +100,17 @@ impl Subnet {
             self.by_lid.resize(self.by_lid.len().max(lid.index() + 1), None);
             self.by_lid[lid.index()] = Some(port);
         }
+    }
+
+    /// The PortInfo that holds the LID, keys and capabilities of `port`.
+    pub fn end_info(&self, port: PortId) -> &PortInfo {
+        &self[self.topology.end_port(port)].info
+    }
+
+    /// Whether `port` has carried data since its link came up.
+    pub fn is_running(&self, port: PortId) -> bool {
+        // A basic management port claims to be active from the moment it has power.
+        self[port].info.state() >= PortState::ACTIVE && self.end_info(port).lid().is_unicast()
     }
 
     pub fn port_with_lid(&self, lid: Lid) -> Option<PortId> {

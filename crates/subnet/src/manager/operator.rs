@@ -30,7 +30,7 @@ pub enum Mode {
 
 /// Called on the manager's thread, so nothing here may block for long.
 pub trait Operator {
-    /// Asked ten times a second or more.
+    /// Asked ten times a second, except in the middle of a sweep.
     fn next_order(&mut self) -> Option<Order>;
 
     fn tell(&mut self, news: News);

@@ -3,6 +3,7 @@
 use railsight_model::ib::PortNumber;
 use railsight_model::{Gid, Lid};
 
+use super::Capabilities;
 use super::layout::attribute;
 use super::message::code;
 
@@ -42,5 +43,11 @@ attribute! {
         lid, set_lid: Lid = 96, 16;
         /// 129 to 131.
         port, set_port: PortNumber = 112, 8;
+        /// 144: one of the flags after the capabilities is set.
+        has_other_changes, set_other_changes: bool = 127, 1;
+        /// 144.
+        capabilities, set_capabilities: Capabilities = 128, 32;
+        /// 144.
+        sm_priority_changed, set_sm_priority_changed: bool = 172, 1;
     }
 }

@@ -28,6 +28,7 @@ code!(
     Capabilities(u32) {
         IS_SM = 0x0000_0002,
         SL_MAPPING = 0x0000_0040,
+        PKEYS_SURVIVE_RESET = 0x0000_0100,
         SM_DISABLED = 0x0000_0400,
         EXTENDED_SPEEDS = 0x0000_4000,
         SECOND_MASK = 0x0000_8000,

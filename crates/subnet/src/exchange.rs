@@ -1,0 +1,342 @@
+//! Many SMPs in flight at once, each with its timeout and retries.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::io;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use railsight_model::ib::{Key, NodeId, PortId, SmSettings};
+use railsight_wire::mad::{Address, Arrival, Attribute, AttributeId, DirectedRoute, Mad, MadPort};
+use railsight_wire::mad::{Method, Status, TransactionId};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::Subnet;
+use crate::agenda::Agenda;
+use crate::reception::Reception;
+use crate::smp::{Fault, Reply, Smp};
+
+/// SMPs in flight over the whole subnet. The kernel's receive queue for them holds 512.
+const WINDOW: usize = 64;
+/// A loss that is reported before its timeout has cost no waiting, and counts for a quarter of a try.
+const QUICK_LOSSES_PER_TRY: u32 = 4;
+/// How often the port is looked at during a computation.
+const GLANCE: Duration = Duration::from_millis(20);
+
+/// Work that takes one SMP a step, where a reply may lead to further steps.
+pub(crate) trait Job {
+    type Step;
+
+    /// Asked again for each try. `None` drops a step that has become needless.
+    fn request(&self, subnet: &Subnet, port: PortId, step: &Self::Step) -> Option<Smp>;
+
+    fn reply(
+        &mut self,
+        subnet: &mut Subnet,
+        port: PortId,
+        step: Self::Step,
+        reply: Reply,
+        agenda: &mut Agenda<Self::Step>,
+    );
+}
+
+struct Flight<Step> {
+    port: PortId,
+    step: Step,
+    attribute: AttributeId,
+    goes_beyond: bool,
+    sent: Instant,
+    /// In quick losses.
+    patience: u32,
+}
+
+/// The state of one [`Exchange::run`].
+struct Run<'a, J: Job> {
+    subnet: &'a mut Subnet,
+    job: &'a mut J,
+    agenda: Agenda<J::Step>,
+    flights: FxHashMap<TransactionId, Flight<J::Step>>,
+    deadlines: VecDeque<(Instant, TransactionId)>,
+    /// End ports whose further steps fail at once, rather than each after the same long wait.
+    silent: FxHashSet<PortId>,
+}
+
+impl<J: Job> Run<'_, J> {
+    fn land(&mut self, flight: Flight<J::Step>, reply: Result<Attribute, Option<Status>>) {
+        let Flight { port, step, attribute, .. } = flight;
+        self.agenda.finish(port.node);
+        let reply = reply.map_err(|refusal| Fault { port, attribute, refusal });
+        self.job.reply(self.subnet, port, step, reply, &mut self.agenda);
+    }
+
+    fn next_deadline(&mut self) -> Option<(Instant, TransactionId)> {
+        while self.deadlines.pop_front_if(|(_, id)| !self.flights.contains_key(id)).is_some() {}
+        self.deadlines.front().copied()
+    }
+}
+
+pub(crate) struct Exchange<'p> {
+    port: &'p mut dyn MadPort,
+    pub reception: Reception,
+    m_key: Key,
+    per_node: u8,
+    timeout: Duration,
+    tries: u32,
+    last_transaction: TransactionId,
+    /// If present, Sets are counted here and taken for done, and never sent.
+    pub withheld: Option<BTreeMap<(NodeId, AttributeId), usize>>,
+    pub sent: u64,
+    pub lost: u64,
+}
+
+impl<'p> Exchange<'p> {
+    pub(crate) fn new(port: &'p mut dyn MadPort, settings: &SmSettings) -> Self {
+        Self {
+            port,
+            reception: Reception::new(settings),
+            m_key: settings.m_key,
+            per_node: settings.smps_per_node,
+            timeout: settings.transaction_timeout,
+            tries: u32::from(settings.transaction_retries) + 1,
+            last_transaction: TransactionId::default(),
+            withheld: None,
+            sent: 0,
+            lost: 0,
+        }
+    }
+
+    pub(crate) fn now(&self) -> Instant {
+        self.port.now()
+    }
+
+    /// Does `steps` and all that follow from them.
+    pub(crate) fn run<J: Job>(
+        &mut self,
+        subnet: &mut Subnet,
+        job: &mut J,
+        steps: impl IntoIterator<Item = (PortId, J::Step)>,
+    ) -> io::Result<()> {
+        let mut agenda = Agenda::new(self.per_node);
+        steps.into_iter().for_each(|(port, step)| agenda.push(port, step));
+        let (flights, deadlines) = (FxHashMap::default(), VecDeque::new());
+        let mut run = Run { subnet, job, agenda, flights, deadlines, silent: FxHashSet::default() };
+        loop {
+            while run.flights.len() < WINDOW
+                && let Some((port, step)) = run.agenda.start()
+            {
+                self.launch(&mut run, port, step, self.tries * QUICK_LOSSES_PER_TRY)?;
+            }
+            let Some((deadline, oldest)) = run.next_deadline() else { return Ok(()) };
+            match self.port.receive(deadline)? {
+                Some(Arrival::Mad(from, mad)) => self.match_up(&mut run, from, mad)?,
+                Some(Arrival::Unanswered(id)) => self.retry(&mut run, id)?,
+                None if self.now() >= deadline => self.retry(&mut run, oldest)?,
+                None => {}
+            }
+        }
+    }
+
+    /// Does steps that lead to at most one more each, at the same port. Returns those that failed.
+    pub(crate) fn each<Step>(
+        &mut self,
+        subnet: &mut Subnet,
+        steps: impl IntoIterator<Item = (PortId, Step)>,
+        request: impl Fn(&Subnet, PortId, &Step) -> Smp,
+        accept: impl FnMut(&mut Subnet, PortId, Step, Attribute) -> Option<Step>,
+    ) -> io::Result<Vec<Fault>> {
+        let mut job =
+            Chains { request, accept, faults: Vec::new(), step: std::marker::PhantomData };
+        self.run(subnet, &mut job, steps)?;
+        Ok(job.faults)
+    }
+
+    fn launch<J: Job>(
+        &mut self,
+        run: &mut Run<J>,
+        port: PortId,
+        step: J::Step,
+        patience: u32,
+    ) -> io::Result<()> {
+        let Some(smp) = run.job.request(run.subnet, port, &step) else {
+            run.agenda.finish(port.node);
+            return Ok(());
+        };
+        let (Smp { attribute, goes_beyond, .. }, sent) = (smp, self.now());
+        let flight = Flight { port, step, attribute, goes_beyond, sent, patience };
+        if let (Method::SET, Some(withheld)) = (smp.method, &mut self.withheld) {
+            *withheld.entry((port.node, smp.attribute)).or_default() += 1;
+            run.land(flight, Ok(smp.contents));
+        } else if !run.silent.contains(&run.subnet.topology.end_port(port))
+            && let Some(id) = self.post(run.subnet, port, &smp)?
+        {
+            run.flights.insert(id, flight);
+            run.deadlines.push_back((sent + self.timeout, id));
+        } else {
+            run.land(flight, Err(None));
+        }
+        Ok(())
+    }
+
+    fn match_up<J: Job>(&mut self, run: &mut Run<J>, from: Address, mad: Mad) -> io::Result<()> {
+        let id = mad.transaction();
+        let is_ours = mad.class().is_subnet_management()
+            && mad.method() == Method::GET_RESPONSE
+            && run.flights.get(&id).is_some_and(|flight| flight.attribute == mad.attribute_id());
+        if !is_ours {
+            return self.admit(from, mad);
+        }
+        // A busy device is asked again when the timeout has passed.
+        if mad.status() != Status::BUSY
+            && let Some(flight) = run.flights.remove(&id)
+        {
+            let is_good = mad.status() == Status::OK;
+            run.land(flight, if is_good { Ok(mad.attribute()) } else { Err(Some(mad.status())) });
+        }
+        Ok(())
+    }
+
+    fn retry<J: Job>(&mut self, run: &mut Run<J>, id: TransactionId) -> io::Result<()> {
+        let Some(flight) = run.flights.remove(&id) else { return Ok(()) };
+        self.lost += 1;
+        let is_quick = self.now() < flight.sent + self.timeout / QUICK_LOSSES_PER_TRY;
+        let cost = if is_quick { 1 } else { QUICK_LOSSES_PER_TRY };
+        match flight.patience.saturating_sub(cost) {
+            0 => {
+                if !flight.goes_beyond {
+                    run.silent.insert(run.subnet.topology.end_port(flight.port));
+                }
+                run.land(flight, Err(None));
+            }
+            left => self.launch(run, flight.port, flight.step, left)?,
+        }
+        Ok(())
+    }
+
+    /// Sends `smp` once, if there is a route. Outside [`Self::run`], its reply goes to the reception.
+    pub(crate) fn post(
+        &mut self,
+        subnet: &Subnet,
+        port: PortId,
+        smp: &Smp,
+    ) -> io::Result<Option<TransactionId>> {
+        let route = if smp.goes_beyond { subnet.route_beyond(port) } else { subnet.route_to(port) };
+        let Some(route) = route else { return Ok(None) };
+        // An unprotected port shows its key to all, and takes no Set without it.
+        let shown = subnet.end_info(port).m_key();
+        let key = if shown == Key::NONE || smp.goes_beyond { self.m_key } else { shown };
+        self.post_along(&route, key, smp).map(Some)
+    }
+
+    fn post_along(
+        &mut self,
+        route: &DirectedRoute,
+        key: Key,
+        smp: &Smp,
+    ) -> io::Result<TransactionId> {
+        let mut mad = Mad::directed(route, smp.method, smp.attribute);
+        mad.set_modifier(smp.modifier).set_m_key(key).set_attribute(&smp.contents);
+        self.request(Address::DIRECTED, mad)
+    }
+
+    /// Sends an SMP of any kind once, under a new transaction id.
+    pub(crate) fn request(&mut self, to: Address, mut mad: Mad) -> io::Result<TransactionId> {
+        self.last_transaction.0 = self.last_transaction.0.wrapping_add(1);
+        self.sent += 1;
+        self.port.request(to, mad.set_transaction(self.last_transaction), self.timeout)?;
+        Ok(self.last_transaction)
+    }
+
+    /// Reads an attribute of our own node, before anything is known of it.
+    pub(crate) fn ask_local(&mut self, attribute: AttributeId) -> io::Result<Option<Attribute>> {
+        for _ in 0..self.tries {
+            let id = self.post_along(&DirectedRoute::LOCAL, self.m_key, &Smp::get(attribute, 0))?;
+            let deadline = self.now() + self.timeout;
+            while self.now() < deadline {
+                let Some(Arrival::Mad(from, mad)) = self.port.receive(deadline)? else { continue };
+                if (mad.method(), mad.transaction()) == (Method::GET_RESPONSE, id) {
+                    return Ok((mad.status() == Status::OK).then(|| mad.attribute()));
+                }
+                self.admit(from, mad)?;
+            }
+        }
+        Ok(None)
+    }
+
+    fn admit(&mut self, from: Address, mad: Mad) -> io::Result<()> {
+        match self.reception.receive(from, mad) {
+            Some(response) => self.port.respond(from, &response, Mad::BYTES),
+            None => Ok(()),
+        }
+    }
+
+    /// Waits until the reception has something or `deadline` passes, then takes in what else has come.
+    pub(crate) fn listen(&mut self, deadline: Instant) -> io::Result<()> {
+        for _ in 0..4 * WINDOW {
+            let until = if self.reception.is_idle() { deadline } else { self.now() };
+            match self.port.receive(until)? {
+                Some(Arrival::Mad(from, mad)) => self.admit(from, mad)?,
+                Some(Arrival::Unanswered(_)) => {}
+                None => break,
+            }
+        }
+        Ok(())
+    }
+
+    /// Does `work` while another thread minds the port, so that nobody takes us for dead.
+    pub(crate) fn while_answering<T>(&mut self, work: impl FnOnce() -> T) -> T {
+        let (working, done) = mpsc::channel::<()>();
+        std::thread::scope(|scope| {
+            // A broken port will fail the next SMP too, and is reported then.
+            scope.spawn(move || {
+                while done.recv_timeout(GLANCE) == Err(RecvTimeoutError::Timeout)
+                    && self.listen(self.now()).is_ok()
+                {}
+            });
+            let _until_done = working;
+            work()
+        })
+    }
+
+    pub(crate) fn respond(&mut self, to: Address, mad: &Mad, length: usize) -> io::Result<()> {
+        self.port.respond(to, mad, length)
+    }
+
+    /// Sends a request of the administrator's, which has its own transaction ids.
+    pub(crate) fn report(&mut self, to: Address, mad: &Mad) -> io::Result<()> {
+        self.port.request(to, mad, self.timeout)
+    }
+}
+
+/// The job of [`Exchange::each`].
+struct Chains<Step, Request, Accept> {
+    request: Request,
+    accept: Accept,
+    faults: Vec<Fault>,
+    step: std::marker::PhantomData<Step>,
+}
+
+impl<Step, Request, Accept> Job for Chains<Step, Request, Accept>
+where
+    Request: Fn(&Subnet, PortId, &Step) -> Smp,
+    Accept: FnMut(&mut Subnet, PortId, Step, Attribute) -> Option<Step>,
+{
+    type Step = Step;
+
+    fn request(&self, subnet: &Subnet, port: PortId, step: &Step) -> Option<Smp> {
+        Some((self.request)(subnet, port, step))
+    }
+
+    fn reply(
+        &mut self,
+        subnet: &mut Subnet,
+        port: PortId,
+        step: Step,
+        reply: Reply,
+        agenda: &mut Agenda<Step>,
+    ) {
+        match reply.map(|contents| (self.accept)(subnet, port, step, contents)) {
+            Ok(Some(next)) => agenda.push(port, next),
+            Ok(None) => {}
+            Err(fault) => self.faults.push(fault),
+        }
+    }
+}

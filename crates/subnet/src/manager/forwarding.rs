@@ -1,0 +1,137 @@
+//! Reads and writes linear forwarding tables.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+
+use railsight_model::Lid;
+use railsight_model::ib::{NodeId, PortId, PortNumber, SmSettings, Table};
+use railsight_routing::{Router, Write};
+use railsight_wire::mad::{AttributeId, SwitchInfo};
+
+use crate::Subnet;
+use crate::exchange::Exchange;
+use crate::smp::{Fault, Smp};
+
+fn management(switch: NodeId) -> PortId {
+    switch.port(PortNumber::MANAGEMENT)
+}
+
+/// The highest LID that `switch` forwards. `None` if its table is not in force, and holds anything.
+fn top(switch: &SwitchInfo) -> Option<Lid> {
+    Some(switch.linear_top()).filter(|top| top.is_unicast() && top.0 < switch.linear_cap())
+}
+
+/// Tells `router` what the switches in `unknown` hold, and removes those that answered.
+pub(super) fn read(
+    exchange: &mut Exchange,
+    subnet: &mut Subnet,
+    router: &mut Router,
+    unknown: &mut BTreeSet<NodeId>,
+) -> io::Result<Vec<Fault>> {
+    unknown.retain(|&switch| subnet.reaches(management(switch)));
+    let blank = |&switch: &NodeId| {
+        (switch, top(&subnet[switch].switch).map(Table::empty).unwrap_or_default())
+    };
+    let mut tables: BTreeMap<_, _> = unknown.iter().map(blank).collect();
+    let blocks = |(&switch, table): (&NodeId, &Table)| {
+        (0..table.blocks().len() as u16).map(move |block| (management(switch), block))
+    };
+    let steps: Vec<_> = tables.iter().flat_map(blocks).collect();
+    let faults = exchange.each(
+        subnet,
+        steps,
+        |_, _, &block| Smp::get(AttributeId::LINEAR_FORWARDING, block.into()),
+        |_, port, block, entries| {
+            tables.get_mut(&port.node)?.blocks_mut()[usize::from(block)] = entries;
+            None
+        },
+    )?;
+    *unknown = faults.iter().map(|fault| fault.port.node).collect();
+    for (switch, mut table) in tables {
+        let in_force = top(&subnet[switch].switch).map_or(0, |top| top.index() + 1);
+        table.entries_mut()[in_force..].fill(PortNumber::NO_ROUTE.0);
+        router.found(switch, table);
+    }
+    Ok(faults)
+}
+
+/// Writes wave after wave. On a fault it stops, and adds the switches that are left behind to `unknown`.
+pub(super) fn write(
+    exchange: &mut Exchange,
+    subnet: &mut Subnet,
+    settings: &SmSettings,
+    waves: &[Vec<Write>],
+    unknown: &mut BTreeSet<NodeId>,
+) -> io::Result<Vec<Fault>> {
+    // Above its top a table holds anything, so the top rises only once those blocks are written.
+    let mut held_back = BTreeMap::new();
+    for (number, wave) in waves.iter().enumerate() {
+        let is_above = |write: &&Write| {
+            let last = (usize::from(write.block) + 1) * Table::BLOCK_LIDS - 1;
+            top(&subnet[write.switch].switch).is_none_or(|top| top.index() < last)
+        };
+        held_back.extend(wave.iter().filter(is_above).map(|write| (write.switch, number)));
+    }
+    for number in 0..waves.len().max(1) {
+        let mut faults = exchange.each(
+            subnet,
+            waves.get(number).into_iter().flatten().map(|write| (management(write.switch), write)),
+            |_, _, write| Smp::set(AttributeId::LINEAR_FORWARDING, write.block.into(), write.ports),
+            |_, _, _, _| None,
+        )?;
+        if faults.is_empty() {
+            held_back.retain(|_, last_wave| *last_wave > number);
+            faults = set_switches(exchange, subnet, settings, |switch| {
+                !held_back.contains_key(&switch)
+            })?;
+        }
+        if !faults.is_empty() {
+            unknown.extend(faults.iter().map(|fault| fault.port.node));
+            unknown.extend(waves.iter().skip(number + 1).flatten().map(|write| write.switch));
+            // Blocks above the top cannot be read back, so those that were written are written again.
+            let needed = subnet.topology.top_lid();
+            let behind =
+                subnet.switches().filter(|switch| top(&subnet[switch.node].switch) < Some(needed));
+            unknown.extend(behind.map(|switch| switch.node));
+            return Ok(faults);
+        }
+    }
+    Ok(Vec::new())
+}
+
+/// Sets the lifetime and the top of the table, where they differ.
+fn set_switches(
+    exchange: &mut Exchange,
+    subnet: &mut Subnet,
+    settings: &SmSettings,
+    is_ready: impl Fn(NodeId) -> bool,
+) -> io::Result<Vec<Fault>> {
+    let needed = subnet.topology.top_lid();
+    let difference = |switch: PortId| {
+        let present = *subnet[switch.node].switch.clone().set_port_state_changed(false);
+        let mut wanted = present;
+        // The top never falls: a port that is away keeps its routes.
+        wanted.set_linear_top(needed.max(top(&present).unwrap_or(needed)));
+        wanted.set_lifetime(settings.switch_lifetime);
+        (wanted != present).then_some((switch, wanted))
+    };
+    let steps: Vec<_> =
+        subnet.switches().filter(|switch| is_ready(switch.node)).filter_map(difference).collect();
+    set_switch_info(exchange, subnet, steps)
+}
+
+pub(super) fn set_switch_info(
+    exchange: &mut Exchange,
+    subnet: &mut Subnet,
+    steps: Vec<(PortId, SwitchInfo)>,
+) -> io::Result<Vec<Fault>> {
+    exchange.each(
+        subnet,
+        steps,
+        |_, _, info| Smp::set(AttributeId::SWITCH_INFO, 0, info.0),
+        |subnet, switch, _, reply| {
+            subnet[switch.node].switch = SwitchInfo(reply);
+            None
+        },
+    )
+}

@@ -1,0 +1,156 @@
+//! What the jobs on a running subnet would lose if we took it over. Writes nothing.
+
+use std::io;
+
+use railsight_model::ib::{Key, PortId};
+use railsight_model::{Pkey, text};
+use railsight_wire::mad::{AttributeId, Capabilities};
+
+use super::{Brief, pkeys, qos};
+use crate::Subnet;
+use crate::exchange::Exchange;
+use crate::smp::Smp;
+
+const NVIDIA: u32 = 0x02c9;
+/// How the adapters inside NVIDIA's switches that do SHARP's arithmetic describe themselves.
+const AGGREGATION_NODE: &str = "Aggregation Node";
+
+/// One sentence for each loss.
+pub(super) fn objections(
+    exchange: &mut Exchange,
+    subnet: &mut Subnet,
+    brief: &Brief,
+) -> io::Result<Vec<String>> {
+    let mut running: Vec<_> =
+        subnet.ports_in_use().filter(|&port| subnet.is_running(port)).collect();
+    if running.iter().all(|port| port.number.0 == 0) {
+        return Ok(Vec::new());
+    }
+    running.sort_by_key(|&port| subnet.topology[port.node].is_switch());
+    let objections = [
+        partitions(exchange, subnet, brief, &running)?,
+        prefix(subnet, brief, &running),
+        m_key(subnet, brief, &running),
+        quality_of_service(exchange, subnet, brief, &running)?,
+        adaptive_routing(exchange, subnet)?,
+        sharp(subnet, &running),
+    ];
+    Ok(objections.into_iter().flatten().collect())
+}
+
+/// `3 ports (leaf1[2] among them)`.
+fn some(subnet: &Subnet, ports: &[PortId]) -> Option<String> {
+    let first = subnet.topology.port_name(*ports.first()?);
+    Some(if ports.len() == 1 {
+        first
+    } else {
+        format!("{} ({first} among them)", text::count(ports.len(), "port"))
+    })
+}
+
+fn end_ports(subnet: &Subnet, ports: &[PortId], test: impl Fn(PortId) -> bool) -> Vec<PortId> {
+    ports
+        .iter()
+        .copied()
+        .filter(|&port| subnet.topology.end_port(port) == port && test(port))
+        .collect()
+}
+
+pub(super) fn key_list(keys: &[Pkey]) -> String {
+    let keys: Vec<_> = keys.iter().filter(|key| !key.is_empty()).collect();
+    if keys.is_empty() { "none".into() } else { text::list(keys) }
+}
+
+fn partitions(
+    exchange: &mut Exchange,
+    subnet: &mut Subnet,
+    brief: &Brief,
+    running: &[PortId],
+) -> io::Result<Option<String>> {
+    pkeys::read(exchange, subnet, running)?;
+    let policy = pkeys::Policy::new(&brief.partitions, brief.settings.allow_both_pkeys);
+    let change = |port: PortId| {
+        let owner = pkeys::owner(subnet, port).filter(|_| subnet[port].done.reading_pkeys)?;
+        let (present, info) = (&subnet[port].pkeys, &subnet[owner].info);
+        let table = |is_manager| {
+            policy.keys(subnet, owner, is_manager).arrange(present, pkeys::capacity(subnet, port)).0
+        };
+        // What the file gives to SELF passes from one manager's port to the next. That is no loss.
+        let has_manager =
+            info.capabilities().has(Capabilities::IS_SM) || info.lid() == info.master_lid();
+        let wanted = table(false);
+        (wanted != *present && !(has_manager && table(true) == *present)).then_some((port, wanted))
+    };
+    let (ports, tables): (Vec<_>, Vec<_>) = running.iter().filter_map(|&port| change(port)).unzip();
+    Ok(some(subnet, &ports).map(|those| {
+        let (from, to) = (key_list(&subnet[ports[0]].pkeys), key_list(&tables[0]));
+        format!(
+            "it would change the P_Key tables of {those} from [{from}] to [{to}]: give the subnet's own partitions file"
+        )
+    }))
+}
+
+fn prefix(subnet: &Subnet, Brief { settings, .. }: &Brief, running: &[PortId]) -> Option<String> {
+    let wanted = settings.subnet_prefix;
+    let ports = end_ports(subnet, running, |port| subnet[port].info.subnet_prefix() != wanted);
+    let (those, present) = (some(subnet, &ports)?, subnet[ports[0]].info.subnet_prefix());
+    Some(format!(
+        "it would change the subnet prefix of {those} from {present:#018x} to {wanted:#018x}: set subnet_prefix in opensm.conf"
+    ))
+}
+
+fn m_key(subnet: &Subnet, Brief { settings, .. }: &Brief, running: &[PortId]) -> Option<String> {
+    let has_another = |port: PortId| match subnet[port].info.m_key() {
+        Key::NONE => {
+            subnet[port].info.m_key_protection() > 0 && settings.m_key_protection_level == 0
+        }
+        key => key != settings.m_key,
+    };
+    let those = some(subnet, &end_ports(subnet, running, has_another))?;
+    Some(format!("the M_Key of {those} is not ours: set m_key in opensm.conf"))
+}
+
+fn quality_of_service(
+    exchange: &mut Exchange,
+    subnet: &mut Subnet,
+    Brief { settings, .. }: &Brief,
+    running: &[PortId],
+) -> io::Result<Option<String>> {
+    let (ports, _) = qos::compare(exchange, subnet, settings, running)?;
+    Ok(some(subnet, &ports).map(|those| {
+        format!(
+            "it would change the QoS tables (SL-to-VL or arbitration) of {those}: give the opensm.conf that has the subnet's qos options"
+        )
+    }))
+}
+
+fn adaptive_routing(exchange: &mut Exchange, subnet: &mut Subnet) -> io::Result<Option<String>> {
+    let theirs =
+        subnet.switches().filter(|switch| subnet.topology[switch.node].vendor_id == NVIDIA);
+    let (steps, mut enabled): (Vec<_>, _) =
+        (theirs.map(|switch| (switch, ())).collect(), Vec::new());
+    exchange.each(
+        subnet,
+        steps,
+        |_, _, ()| Smp::get(AttributeId::ADAPTIVE_ROUTING_INFO, 0),
+        |_, switch, (), info| {
+            enabled.extend((info[3] & 1 == 1).then_some(switch));
+            None
+        },
+    )?;
+    enabled.sort_unstable();
+    Ok((!enabled.is_empty()).then(|| {
+        let names = text::list(enabled.iter().map(|switch| subnet.topology[switch.node].name()));
+        format!("it would lose adaptive routing, which is on in {names} and which railsight does not manage")
+    }))
+}
+
+fn sharp(subnet: &Subnet, running: &[PortId]) -> Option<String> {
+    let nodes = end_ports(subnet, running, |port| {
+        subnet.topology[port.node].description.contains(AGGREGATION_NODE)
+    });
+    (!nodes.is_empty()).then(|| {
+        let count = text::count(nodes.len(), "active aggregation node");
+        format!("it would lose SHARP, which has {count} here and which railsight does not manage")
+    })
+}
