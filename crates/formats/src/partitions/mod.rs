@@ -135,7 +135,8 @@ impl Merged {
         if deciding.is_some_and(|member| member.membership == Membership::Limited)
             && let Some(&line) = self.lines.get(&Pkey::DEFAULT).and_then(|lines| lines.last())
         {
-            let cause = "limited members cannot reach the manager: end this rule with `SELF=full`";
+            let cause =
+                "under OpenSM this cuts limited members off from the manager: add `SELF=full`";
             self.warnings.at(line, cause);
         }
         let (partitions, warnings) = (Partitions(self.partitions), self.warnings.into_vec());
