@@ -5,6 +5,7 @@
 mod api;
 mod errors;
 mod files;
+mod ib;
 mod lab;
 mod matrix;
 mod nccl_worker;

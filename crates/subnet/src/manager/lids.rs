@@ -20,6 +20,8 @@ struct Space<'a> {
     subnet: &'a mut Subnet,
     /// By LID: the port, present or not, that the book gives it to.
     reserved: Vec<Option<Guid>>,
+    /// The LIDs that adapters can have, once every switch has one.
+    spare: usize,
     /// Nothing below this has room for a range of that LMC, without and with evictions.
     searched: [[u32; 8]; 2],
 }
@@ -36,7 +38,7 @@ pub(super) fn assign(subnet: &mut Subnet, brief: &mut Brief) -> Vec<PortId> {
     waiting.sort_by_cached_key(|Applicant { port, guid, .. }| {
         let place =
             subnet.topology[*port].peer().map(|far| (subnet.topology[far.node].guid, far.number));
-        (place.is_none(), place, *guid)
+        (place.is_none(), *port != subnet.local, place, *guid)
     });
     let mut space = Space::new(subnet, &brief.lids);
     let claims: [fn(&Applicant, &mut Space) -> Option<LidRange>; 7] = [
@@ -50,7 +52,7 @@ pub(super) fn assign(subnet: &mut Subnet, brief: &mut Brief) -> Vec<PortId> {
     ];
     for claim in claims {
         waiting.retain(|applicant| {
-            match claim(applicant, &mut space).filter(|&lids| space.is_free(lids)) {
+            match claim(applicant, &mut space).filter(|&lids| space.can_grant(applicant, lids)) {
                 Some(lids) => {
                     space.grant(applicant, lids, &mut brief.lids);
                     false
@@ -92,7 +94,15 @@ impl<'a> Space<'a> {
             let inside = lids.iter().take_while(|lid| lid.index() < smallest);
             inside.for_each(|lid| reserved[lid.index()] = Some(guid));
         }
-        Self { subnet, reserved, searched: Default::default() }
+        let held = subnet.topology.addressed().filter(|(port, _)| port.number.0 != 0);
+        let used: usize = held.map(|(_, lids)| usize::from(lids.lmc().lid_count())).sum();
+        let spare = reserved.len().saturating_sub(1 + used + subnet.switches().count());
+        Self { subnet, reserved, spare, searched: Default::default() }
+    }
+
+    fn can_grant(&self, applicant: &Applicant, lids: LidRange) -> bool {
+        self.is_free(lids)
+            && (applicant.port.number.0 == 0 || self.spare >= lids.lmc().lid_count().into())
     }
 
     fn is_free(&self, lids: LidRange) -> bool {
@@ -118,6 +128,9 @@ impl<'a> Space<'a> {
 
     fn grant(&mut self, applicant: &Applicant, lids: LidRange, book: &mut LidBook) {
         self.subnet.set_lids(applicant.port, Some(lids));
+        if applicant.port.number.0 != 0 {
+            self.spare -= usize::from(lids.lmc().lid_count());
+        }
         for lid in lids.iter() {
             let evicted = self.reserved[lid.index()].replace(applicant.guid);
             if let Some(guid) =

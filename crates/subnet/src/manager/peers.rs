@@ -97,16 +97,25 @@ pub(super) fn still_running(
     Ok(running)
 }
 
-/// Returns whether the manager with `guid` agreed.
+#[derive(PartialEq, Eq)]
+pub(super) enum Answer {
+    Agreed,
+    Refused,
+    None,
+}
+
 pub(super) fn order(
     exchange: &mut Exchange,
     subnet: &mut Subnet,
     guid: Guid,
     control: SmControl,
-) -> io::Result<bool> {
-    let Some(port) = subnet.port_with_guid(guid) else { return Ok(false) };
+) -> io::Result<Answer> {
+    let Some(port) = subnet.port_with_guid(guid) else { return Ok(Answer::None) };
     let smp = Smp::set(AttributeId::SM_INFO, control.0, exchange.reception.introduce().0);
-    Ok(exchange.each(subnet, [(port, ())], |_, _, ()| smp, |_, _, (), _| None)?.is_empty())
+    let faults = exchange.each(subnet, [(port, ())], |_, _, ()| smp, |_, _, (), _| None)?;
+    Ok(faults
+        .first()
+        .map_or(Answer::Agreed, |fault| fault.refusal.map_or(Answer::None, |_| Answer::Refused)))
 }
 
 /// Makes the manager with `guid` look at us again, which it may otherwise put off until its next sweep.

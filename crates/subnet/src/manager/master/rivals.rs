@@ -1,15 +1,16 @@
 //! The master and the other managers: handing over, and two masters after a partition heals.
 
 use std::collections::BTreeMap;
-use std::mem;
 use std::time::{Duration, Instant};
+use std::{io, mem};
 
 use railsight_model::Guid;
 use railsight_model::ib::{Key, PortId, SmState};
 use railsight_wire::mad::{SmControl, SmInfo};
 
 use super::Master;
-use crate::manager::{Context, Failure, Mode, NewsKind, Role, peers};
+use crate::manager::peers::{self, Answer};
+use crate::manager::{Context, Failure, Mode, NewsKind, Role};
 
 const POLL: Duration = Duration::from_secs(1);
 /// A manager that has not answered for this long is forgotten.
@@ -22,8 +23,10 @@ pub(super) struct Rivals {
     /// The managers' ports that have been asked in earnest since they appeared.
     asked: Vec<Guid>,
     ignored_until: BTreeMap<Guid, Instant>,
-    /// A second master that we outrank, and since when we have waited for its handover.
-    awaited: Option<(Guid, Instant)>,
+    /// Since when we have waited for a second master to hand over.
+    awaited: Option<Instant>,
+    /// A second master, if we have no priority and so no claim against it.
+    owner: Option<SmInfo>,
     last_poll: Instant,
     /// Some port may have begun to run a manager.
     pub may_have_grown: bool,
@@ -37,6 +40,7 @@ impl Rivals {
             asked: Vec::new(),
             ignored_until,
             awaited: None,
+            owner: None,
             last_poll: now,
             may_have_grown: true,
         }
@@ -68,6 +72,10 @@ impl Master<'_, '_> {
             return;
         }
         let (me, now) = (self.context.exchange.reception.me, self.context.exchange.now());
+        let is_master = manager.state() == SmState::Master && manager.sm_key() == me.sm_key();
+        if is_master && !self.context.exchange.reception.was_asked_to_serve {
+            self.rivals.owner = Some(manager);
+        }
         let before = self
             .rivals
             .known
@@ -91,31 +99,24 @@ impl Master<'_, '_> {
     /// Returns our next role, if we are to be master no longer.
     pub(super) fn face_rivals(&mut self) -> Result<Option<Role>, Failure> {
         self.ask_rivals()?;
+        // A master that has just become a standby has told us so first.
+        if let Some(role) = self.take_calls()? {
+            return Ok(Some(role));
+        }
         let (me, now) = (self.context.exchange.reception.me, self.context.exchange.now());
+        if let Some(other) = self.rivals.owner {
+            self.context.set_state(SmState::NotActive);
+            self.hand_over(&other)?;
+            return Ok(Some(self.follow(other)));
+        }
         match (self.rivals.highest(SmState::Master, me.sm_key()), self.rivals.awaited) {
-            (Some(other), _)
-                if !self.context.exchange.reception.was_asked_to_serve
-                    || peers::outranks(&other, &me) =>
-            {
-                // We step down first, whatever it answers.
-                self.context.set_state(self.state_after_handover());
-                peers::order(
-                    &mut self.context.exchange,
-                    &mut self.subnet,
-                    other.guid(),
-                    SmControl::HANDOVER,
-                )?;
-                Ok(Some(self.follow(other)))
-            }
-            (Some(other), None) => {
-                let who = peers::describe(&self.subnet, &other);
-                self.context
-                    .tell(NewsKind::Role, format!("two masters: waiting for {who} to hand over"));
-                self.rivals.awaited = Some((other.guid(), now));
-                peers::nudge(&mut self.context.exchange, &self.subnet, other.guid())?;
-                Ok(None)
-            }
-            (Some(other), Some((_, since)))
+            (Some(other), None) if peers::outranks(&other, &me) => match self.hand_over(&other)? {
+                // It has no priority, and is about to give way.
+                Answer::Refused => self.await_handover(&other),
+                Answer::Agreed | Answer::None => Ok(Some(self.follow(other))),
+            },
+            (Some(other), None) => self.await_handover(&other),
+            (Some(other), Some(since))
                 if now >= since + self.context.brief.settings.master_patience =>
             {
                 let who = peers::describe(&self.subnet, &other);
@@ -133,22 +134,26 @@ impl Master<'_, '_> {
         }
     }
 
+    fn await_handover(&mut self, other: &SmInfo) -> Result<Option<Role>, Failure> {
+        let who = peers::describe(&self.subnet, other);
+        self.context.tell(NewsKind::Role, format!("two masters: waiting for {who} to hand over"));
+        self.rivals.awaited = Some(self.context.exchange.now());
+        peers::nudge(&mut self.context.exchange, &self.subnet, other.guid())?;
+        Ok(None)
+    }
+
+    fn hand_over(&mut self, heir: &SmInfo) -> io::Result<Answer> {
+        peers::order(&mut self.context.exchange, &mut self.subnet, heir.guid(), SmControl::HANDOVER)
+    }
+
     fn hand_over_to_standby(&mut self, me: &SmInfo) -> Result<Option<Role>, Failure> {
         let heir = self.rivals.highest(SmState::Standby, me.sm_key());
         let is_due =
             |heir: &SmInfo| peers::outranks(heir, me) && self.context.brief.mode == Mode::Watch;
         let Some(heir) = heir.filter(is_due) else { return Ok(None) };
-        // It must not find us master when it looks around.
-        self.context.exchange.reception.me.set_state(self.state_after_handover());
-        if peers::order(
-            &mut self.context.exchange,
-            &mut self.subnet,
-            heir.guid(),
-            SmControl::HANDOVER,
-        )? {
+        if self.hand_over(&heir)? == Answer::Agreed {
             return Ok(Some(self.follow(heir)));
         }
-        self.context.exchange.reception.me.set_state(SmState::Master);
         self.rivals.ignored_until.insert(heir.guid(), self.context.exchange.now() + SULK);
         self.rivals.known.remove(&heir.guid());
         self.context.complain(format!(
@@ -158,20 +163,13 @@ impl Master<'_, '_> {
         Ok(None)
     }
 
-    fn state_after_handover(&self) -> SmState {
-        if self.context.exchange.reception.was_asked_to_serve {
-            SmState::Standby
-        } else {
-            SmState::NotActive
-        }
-    }
-
     fn follow(&mut self, master: SmInfo) -> Role {
         let who = peers::describe(&self.subnet, &master);
         self.context.tell(NewsKind::Role, format!("handed over to {who}"));
-        match self.state_after_handover() {
-            SmState::Standby => Role::Standby(Box::new(self.subnet.clone()), master),
-            _ => Role::GivingWay(Context::why_not_active(&who)),
+        if self.context.exchange.reception.was_asked_to_serve {
+            Role::Standby(Box::new(self.subnet.clone()), master)
+        } else {
+            Role::GivingWay(Context::why_not_active(&who))
         }
     }
 

@@ -1,0 +1,9 @@
+//! The subnet manager and its administrator on the in-process fabric.
+
+#![allow(clippy::unwrap_used, reason = "a failed step fails the test")]
+
+mod bring_up;
+mod failover;
+mod repair;
+mod support;
+mod takeover;
