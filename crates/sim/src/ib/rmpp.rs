@@ -5,14 +5,14 @@ use std::ops::Range;
 use std::time::Duration;
 
 use railsight_model::ib::PortId;
-use railsight_wire::mad::{Address, Field, Mad};
+use railsight_wire::mad::{Address, Mad, sa};
 
 use super::transit::Journey;
 use super::world::{Datagram, Event, World};
 
 /// The kernel writes these bytes, whatever the sender put there.
 pub(super) const HEADER: Range<usize> = 24..36;
-const HEADERS: usize = Mad::SEGMENT_HEADERS;
+const HEADERS: usize = sa::HEADER_BYTES;
 const DATA: usize = Mad::BYTES - HEADERS;
 /// What the length in a header counts of each segment: the class's header too.
 const PAYLOAD: usize = Mad::BYTES - HEADER.end;
@@ -163,7 +163,7 @@ fn cut(message: &[u8]) -> Vec<Mad> {
 fn join(segments: &[Mad]) -> Mad {
     let mut message = segments[0].bytes()[..HEADERS].to_vec();
     message.extend(segments.iter().flat_map(|segment| &segment.bytes()[HEADERS..]));
-    let last_length = u32::read(segments[segments.len() - 1].bytes(), (HEADER.end - 4) * 8, 32);
+    let last_length = segments[segments.len() - 1].payload_length();
     message.truncate(message.len() - (PAYLOAD - last_length as usize));
     Mad::from_bytes(&message)
 }

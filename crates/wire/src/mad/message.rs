@@ -123,9 +123,6 @@ pub struct Mad(pub(super) Vec<u8>);
 
 impl Mad {
     pub const BYTES: usize = 256;
-    /// The common, RMPP and administration headers, which each segment of a message repeats.
-    pub const SEGMENT_HEADERS: usize = 56;
-    const RMPP_FLAGS: usize = 26;
     const ATTRIBUTE: usize = 64;
     const INITIAL_PATH: usize = 128;
     const RETURN_PATH: usize = 192;
@@ -184,13 +181,13 @@ impl Mad {
 
     /// Whether its RMPP header is marked as active, so that it may have any length.
     pub fn is_segmented(&self) -> bool {
-        self.class() == Class::ADMINISTRATION && self.0[Self::RMPP_FLAGS] & 1 != 0
+        self.class() == Class::ADMINISTRATION && self.is_rmpp()
     }
 
     /// What goes out of a response of `length` bytes: one whole datagram, unless it is segmented.
     pub fn as_sent(&self, length: usize) -> &[u8] {
         let length = if self.is_segmented() { length } else { Self::BYTES };
-        &self.0[..length.clamp(Self::SEGMENT_HEADERS, self.0.len())]
+        &self.0[..length.clamp(super::sa::HEADER_BYTES, self.0.len())]
     }
 
     /// This request turned into its response, with its contents and its routes.
