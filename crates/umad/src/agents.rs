@@ -5,10 +5,11 @@ use std::io;
 
 use railsight_wire::mad::{Class, Method};
 
+use crate::LocalPort;
 use crate::abi::Registration;
 use crate::descriptor::Descriptor;
 
-pub(crate) const CLASSES: [Class; 4] =
+const CLASSES: [Class; 4] =
     [Class::DIRECTED, Class::LID_ROUTED, Class::ADMINISTRATION, Class::PERFORMANCE];
 
 const GET_TRACE_TABLE: Method = Method(0x13);
@@ -24,18 +25,34 @@ const SERVED: [(Class, &[Method]); 3] = [
     ),
 ];
 
-/// An agent that hears only the responses to its own requests, and so disturbs nobody.
-pub(crate) fn register_client(device: &Descriptor, class: Class) -> io::Result<u32> {
-    device.register(registration(class, &[]))
+/// Agents that hear only the responses to their own requests, and so disturb nobody.
+pub(crate) fn register_clients(
+    device: &Descriptor,
+    port: &LocalPort,
+) -> io::Result<Vec<(Class, u32)>> {
+    register(device, port, &CLASSES.map(|class| (class, &[][..])))
 }
 
-/// Registers all of a manager's agents, or none.
-pub(crate) fn register_servers(device: &Descriptor) -> io::Result<Vec<(Class, u32)>> {
+pub(crate) fn register_servers(
+    device: &Descriptor,
+    port: &LocalPort,
+) -> io::Result<Vec<(Class, u32)>> {
+    register(device, port, &SERVED)
+}
+
+/// Registers an agent for each class that the port has a queue pair for, or else for none.
+fn register(
+    device: &Descriptor,
+    port: &LocalPort,
+    wanted: &[(Class, &[Method])],
+) -> io::Result<Vec<(Class, u32)>> {
     let mut agents = Vec::new();
-    for (class, methods) in SERVED {
-        match device.register(registration(class, methods)) {
-            Ok(agent) => agents.push((class, agent)),
-            Err(error) => return unregister(device, &agents).and(Err(error)),
+    for &(class, methods) in wanted {
+        if port.carries_smps || !class.is_subnet_management() {
+            match device.register(registration(class, methods)) {
+                Ok(agent) => agents.push((class, agent)),
+                Err(error) => return unregister(device, &agents).and(Err(error)),
+            }
         }
     }
     Ok(agents)

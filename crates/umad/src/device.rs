@@ -76,11 +76,7 @@ impl Umad {
     /// Until [`MadPort::claim_for_manager`], it can share the port with any other program.
     pub fn open(port: &LocalPort) -> io::Result<Self> {
         let device = Device::open(file(port, port.umad.as_deref())?)?;
-        let agents = agents::CLASSES
-            .into_iter()
-            .filter(|class| port.carries_smps || !class.is_subnet_management())
-            .map(|class| Ok((class, agents::register_client(device.descriptor(), class)?)))
-            .collect::<io::Result<_>>()
+        let agents = agents::register_clients(device.descriptor(), port)
             .map_err(|error| explained(error, format!("{port} refuses management datagrams")))?;
         Ok(Self {
             port: port.clone(),
@@ -228,7 +224,7 @@ impl MadPort for Umad {
             _ => error,
         };
         // IsSM draws queries at once, so the agents come first.
-        let servers = agents::register_servers(device).map_err(refusal)?;
+        let servers = agents::register_servers(device, port).map_err(refusal)?;
         match open(path) {
             Ok(issm) => self.issm = Some(issm),
             Err(error) => return agents::unregister(device, &servers).and(Err(refusal(error))),

@@ -9,6 +9,7 @@ mod mesh;
 mod routed;
 mod separate_hosts;
 mod streams;
+mod umad;
 
 use crate::support::cluster::{Agent, Cluster};
 

@@ -29,6 +29,8 @@ fn probes_follow_gids_through_a_vlan_and_ipv6() {
             "ip address add fd77::{node}/64 dev n{node}r1 nodad; ip link delete n{node}r1.7"
         ));
         wait_for_rail_1(&home, node, "", "fd77::");
+
+        super::umad::long_messages_pass_through_the_kernel_both_ways(node);
     });
 }
 
