@@ -57,6 +57,9 @@ pub(crate) enum Command {
     Agent(Box<AgentArgs>),
     /// Run the subnet manager of an InfiniBand fabric
     Sm(Box<crate::sm::SmArgs>),
+    /// Work with an InfiniBand fabric, whichever manager runs it
+    #[command(subcommand)]
+    Ib(crate::ib::IbCommand),
     /// Show whether the fabric is fit, and why any host is not measured
     Status(StatusArgs),
     /// Show what is wrong and what to do about it

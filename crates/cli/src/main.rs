@@ -6,6 +6,7 @@ mod config;
 mod connect;
 mod daemon;
 mod home;
+mod ib;
 mod import;
 mod input;
 mod inspect;
@@ -49,6 +50,7 @@ fn run(Cli { global, command }: Cli) -> anyhow::Result<Verdict> {
             Command::Server(args) => daemon::server(&global, args).await,
             Command::Agent(args) => daemon::agent(&global, args).await,
             Command::Sm(args) => sm::run(&global, args).await,
+            Command::Ib(command) => ib::run(&global, command),
             Command::Status(args) => report::status(&global, args).await,
             Command::Findings(args) => report::findings(&global, args).await,
             Command::Events(args) => report::events(&global, args).await,

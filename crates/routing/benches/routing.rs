@@ -1,20 +1,25 @@
 //! Times routing and repair on 8,192 hosts in three levels: `cargo bench -p railsight-routing`.
 //! An argument picks the cases whose names contain it.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use nix::sys::resource::{UsageWho, getrusage};
+use nix::sys::time::TimeValLike;
 use railsight_model::ib::{Engine, Lmc, PortId, PortNumber, Topology};
 use railsight_routing::{Options, RouteError, Router, Update, verify};
 use railsight_sim::shapes::{self, FatTree};
 
 const TREE: FatTree = FatTree { radix: 64, hosts: 8192, levels: 3, rails: 1 };
-const RUNS: usize = 7;
+const RUNS: usize = 5;
 
 fn main() {
     let mut intact = shapes::fat_tree(TREE);
     shapes::assign_lids(&mut intact, Lmc::ZERO);
     let intact = &intact;
-    println!("{} hosts in {} levels; least and median of {RUNS} runs\n", TREE.hosts, TREE.levels);
+    println!(
+        "{} hosts in {} levels; CPU time, least and median of {RUNS} runs\n",
+        TREE.hosts, TREE.levels
+    );
     println!("case                          least ms  median ms   writes  waves    moved");
 
     report("first update", || Router::new(Options::default()), |router| router.update(intact));
@@ -86,14 +91,19 @@ fn report(
     }
     let mut runs = [(); RUNS].map(|()| {
         let mut router = prepare();
-        let start = Instant::now();
+        let start = cpu_time();
         let update = work(&mut router).expect("the tree has routes");
         let writes: usize = update.waves.iter().map(Vec::len).sum();
-        (start.elapsed(), writes, update.waves.len(), update.moved)
+        (cpu_time() - start, writes, update.waves.len(), update.moved)
     });
     runs.sort();
     let millis = |time: Duration| time.as_secs_f64() * 1e3;
     let (median, writes, waves, moved) = runs[RUNS / 2];
     let (least, median) = (millis(runs[0].0), millis(median));
     println!("{name:29} {least:8.1} {median:10.1} {writes:8} {waves:6} {moved:8}");
+}
+
+fn cpu_time() -> Duration {
+    let usage = getrusage(UsageWho::RUSAGE_SELF).expect("a process may ask for its own usage");
+    Duration::from_micros((usage.user_time() + usage.system_time()).num_microseconds() as u64)
 }

@@ -98,6 +98,8 @@ pub(crate) struct Graph {
     /// Each switch's port 0, and then the number of links.
     first_link: Vec<Link>,
     pub ends: Vec<Ends>,
+    /// The other direction of each link.
+    reverse: Vec<Link>,
     /// The switches that are in the subnet, by name and then GUID.
     pub switches: Vec<Switch>,
     /// Each switch's place in `switches`.
@@ -171,9 +173,24 @@ impl Graph {
         for links in &mut links {
             links.sort_by_key(|&link| rank[ends[link].far]);
         }
+        let back = |ends: &Ends| match ends.far {
+            Switch::NOWHERE => Link(0),
+            far => Link::new(first_link[far].index() + ends.far_port.index()),
+        };
+        let reverse = ends.iter().map(back).collect();
         let (part, targets, adapters) = Default::default();
-        let mut graph =
-            Self { nodes, first_link, ends, switches, rank, links, part, targets, adapters };
+        let mut graph = Self {
+            nodes,
+            first_link,
+            ends,
+            reverse,
+            switches,
+            rank,
+            links,
+            part,
+            targets,
+            adapters,
+        };
         graph.part = graph.components(|_| true);
         Ok(graph)
     }
@@ -282,7 +299,21 @@ impl Graph {
     }
 
     pub(crate) fn reverse(&self, link: Link) -> Link {
-        self.link(self.ends[link].far, self.ends[link].far_port)
+        self.reverse[link]
+    }
+
+    /// The links into `switch`, by its port.
+    pub(crate) fn entering(&self, switch: Switch) -> &[Link] {
+        &self.reverse[self.first_link[switch].index()..][..self.width(switch)]
+    }
+
+    /// The link that the entry for `lid` names, for each switch in the order of their indices.
+    pub(crate) fn column(&self, tables: &Tables, lid: Lid) -> impl Iterator<Item = Link> {
+        self.nodes.iter().zip(self.first_link.array_windows()).map(move |(&node, [first, end])| {
+            let port = tables.of(node).entries().get(lid.index()).copied().unwrap_or(0);
+            let link = first.0 + u32::from(port);
+            if link < end.0 { Link(link) } else { *first }
+        })
     }
 
     pub(crate) fn port_id(&self, link: Link) -> PortId {

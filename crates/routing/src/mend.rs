@@ -1,6 +1,5 @@
 //! Gives routes to the switches that have none, or a broken one, and leaves the others alone.
 
-use railsight_model::Lid;
 use railsight_model::ib::{PortNumber, Tables};
 
 use crate::engine::Paths;
@@ -12,14 +11,26 @@ use crate::turns::{Depths, Turn};
 /// An entry stays while its path is at most one part in this many busier than the best.
 const TOLERANCE: u32 = 8;
 
+/// The routes on a path's busiest link, and on all its links.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Load {
+    busiest: u32,
+    total: u32,
+}
+
+impl Load {
+    fn and(self, link: u32) -> Self {
+        Self { busiest: self.busiest.max(link), total: self.total.saturating_add(link) }
+    }
+}
+
 /// Lower is better, field by field.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Cost {
     hops: u16,
     /// How many of the port's other LIDs go to the same switch, and by the same link.
     shared: (u8, u8),
-    busiest_link: u32,
-    total_load: u64,
+    load: Load,
 }
 
 pub(crate) struct Mender<'a> {
@@ -36,15 +47,17 @@ pub(crate) struct Mender<'a> {
     trace: Trace,
     wanted_trace: Trace,
     flows: Vec<u32>,
-    options: Vec<(Cost, Link)>,
+    /// The load on each switch's route when it was last looked at. It can only have grown.
+    onward: Vec<Load>,
 }
 
 impl<'a> Mender<'a> {
     /// Makes no credit loop if `paths` and the routes that arrive keep to one order.
     pub(crate) fn new(graph: &'a Graph, paths: &'a Paths, traffic: &'a mut Traffic) -> Self {
         let (trace, wanted_trace) = (Trace::new(graph), Trace::new(graph));
-        let (guard, held, wanted, flows, options) = Default::default();
-        Self { graph, paths, traffic, guard, held, wanted, trace, wanted_trace, flows, options }
+        let (guard, held, wanted, flows) = Default::default();
+        let onward = graph.per_switch(Load::default());
+        Self { graph, paths, traffic, guard, held, wanted, trace, wanted_trace, flows, onward }
     }
 
     pub(crate) fn guarded(self, guard: Option<Depths>) -> Self {
@@ -60,6 +73,7 @@ impl<'a> Mender<'a> {
         targets.iter().all(|target| {
             self.trace.follow(self.graph, tables, target);
             self.trace.count_flows(self.graph, &mut self.flows);
+            self.onward.fill(Load::default());
             self.take_wanted(tables, target);
             self.take_least_loaded(tables, target);
             // An entry that was refused is still in the tables, and may arrive by now.
@@ -71,6 +85,14 @@ impl<'a> Mender<'a> {
 
     fn take_wanted(&mut self, tables: &mut Tables, target: &Target) {
         let Some(wanted) = self.wanted else { return };
+        let graph = self.graph;
+        let is_cabled = |switch| {
+            graph.far(graph.link(switch, graph.entry(wanted, switch, target.lid)))
+                != Switch::NOWHERE
+        };
+        if !self.trace.broken(graph, target).any(is_cabled) {
+            return;
+        }
         self.wanted_trace.follow(self.graph, wanted, target);
         for index in 1..self.wanted_trace.arriving.len() {
             let (trace, wanted) = (&self.trace, &self.wanted_trace);
@@ -108,50 +130,69 @@ impl<'a> Mender<'a> {
         allowed: impl Fn(Link) -> bool,
     ) -> bool {
         let graph = self.graph;
-        let usable = |link| allowed(link) && self.trace.arrives(graph.far(link));
         let port = match (graph.entry(tables, switch, target.lid), self.held) {
             (PortNumber::NO_ROUTE, Some(held)) => graph.entry(held, switch, target.lid),
             (port, _) => port,
         };
         let present = graph.link(switch, port);
         let carries_nothing = graph.adapters[switch] == 0 || !target.is_adapter();
-        let is_shortest =
-            |link| self.trace.hops[graph.far(link)] < self.paths.distance(switch, target.switch);
-        if carries_nothing && usable(present) && is_shortest(present) {
+        let shortest = self.paths.distance(switch, target.switch);
+        if carries_nothing && allowed(present) && self.trace.hops[graph.far(present)] < shortest {
             return self.join(tables, target, present);
         }
-
-        let mut options = std::mem::take(&mut self.options);
-        options.clear();
-        let links = graph.links[switch].iter().copied().filter(|&link| usable(link));
-        options.extend(links.map(|link| (self.cost(tables, target, link), link)));
-        let mut joined = false;
-        while !joined && let Some(index) = best(&options, present) {
-            joined = self.join(tables, target, options.remove(index).1);
+        let others = target.range.iter().filter(|&lid| lid != target.lid);
+        let others: Vec<_> =
+            others.map(|lid| graph.link(switch, graph.entry(tables, switch, lid))).collect();
+        let mut refused = Vec::new();
+        loop {
+            let links = graph.links[switch].iter().copied();
+            let links = links.filter(|&link| allowed(link) && !refused.contains(&link));
+            let Some(link) = self.best(links, present, &others) else { return false };
+            if self.refresh(graph.far(link)) {
+                continue;
+            }
+            if self.join(tables, target, link) {
+                return true;
+            }
+            refused.push(link);
         }
-        self.options = options;
-        joined
     }
 
-    fn cost(&self, tables: &Tables, target: &Target, link: Link) -> Cost {
-        let (graph, load) = (self.graph, &self.traffic.load);
-        let ends = graph.ends[link];
-        let mut cost = Cost {
-            hops: self.trace.hops[ends.far],
-            shared: (0, 0),
-            busiest_link: load[link],
-            total_load: load[link].into(),
-        };
-        for onward in self.trace.path(ends.far).map(|at| load[self.trace.out[at]]) {
-            cost.busiest_link = cost.busiest_link.max(onward);
-            cost.total_load += u64::from(onward);
+    /// The cheapest of `links`, or `present` if that is nearly as good.
+    fn best(
+        &self,
+        links: impl Iterator<Item = Link>,
+        present: Link,
+        others: &[Link],
+    ) -> Option<Link> {
+        let graph = self.graph;
+        let (mut cheapest, mut staying) = (None::<(Cost, Link)>, None);
+        for (link, far) in links.map(|link| (link, graph.far(link))) {
+            let shared = others.iter().fold((0, 0), |(switches, links), &other| {
+                (switches + u8::from(graph.far(other) == far), links + u8::from(other == link))
+            });
+            let load = self.onward[far].and(self.traffic.load[link]);
+            let cost = Cost { hops: self.trace.hops[far], shared, load };
+            if cheapest.is_none_or(|(least, _)| cost < least) {
+                cheapest = Some((cost, link));
+            }
+            if link == present {
+                staying = Some(cost);
+            }
         }
-        for lid in target.range.iter().filter(|&lid: &Lid| lid != target.lid) {
-            let other = graph.link(ends.near, graph.entry(tables, ends.near, lid));
-            cost.shared.0 += u8::from(graph.far(other) == ends.far);
-            cost.shared.1 += u8::from(other == link);
-        }
-        cost
+        let (least, link) = cheapest.filter(|(cost, _)| cost.hops != Trace::BROKEN)?;
+        let stays = staying.is_some_and(|cost| {
+            (cost.hops, cost.shared) == (least.hops, least.shared)
+                && cost.load.busiest - least.load.busiest <= least.load.busiest / TOLERANCE
+        });
+        Some(if stays { present } else { link })
+    }
+
+    /// Looks at the load on the route from `switch` again, and tells whether it has changed.
+    fn refresh(&mut self, switch: Switch) -> bool {
+        let loads = self.trace.path(switch).map(|at| self.traffic.load[self.trace.out[at]]);
+        let load = loads.fold(Load::default(), Load::and);
+        std::mem::replace(&mut self.onward[switch], load) != load
     }
 
     /// Routes the near end of `link` through it, unless that closes a credit loop.
@@ -167,6 +208,8 @@ impl<'a> Mender<'a> {
             self.traffic.load[self.trace.out[at]] += flow;
             self.flows[at] += flow;
         }
+        self.refresh(ends.far);
+        self.refresh(ends.near);
         true
     }
 
@@ -192,15 +235,4 @@ impl<'a> Mender<'a> {
         }
         true
     }
-}
-
-/// The place of the cheapest option, or of `present` if that is nearly as good.
-fn best(options: &[(Cost, Link)], present: Link) -> Option<usize> {
-    let (cheapest, (least, _)) = options.iter().enumerate().min_by_key(|(_, (cost, _))| cost)?;
-    let tolerable = |&(cost, link): &(Cost, Link)| {
-        link == present
-            && (cost.hops, cost.shared) == (least.hops, least.shared)
-            && cost.busiest_link - least.busiest_link <= least.busiest_link / TOLERANCE
-    };
-    Some(options.iter().position(tolerable).unwrap_or(cheapest))
 }

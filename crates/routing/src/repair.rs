@@ -47,7 +47,7 @@ impl Change {
     /// The LIDs whose routes may go home.
     pub(crate) fn recalled(&self, graph: &Graph, tables: &Tables, home: &Home) -> Vec<Target> {
         if self.links_gained {
-            waves::differing(graph, tables, &home.tables)
+            waves::differing(graph, tables, &home.tables, |_| true)
         } else {
             self.arrivals.clone()
         }

@@ -13,7 +13,8 @@ pub(crate) struct Trace {
     pub hops: Vec<u16>,
     /// The switches whose route arrives, each after the next on its route.
     pub arriving: Vec<Switch>,
-    pending: Vec<Switch>,
+    /// The order in which to look at the switches. That of the last LID mostly suits the next.
+    agenda: Vec<Switch>,
 }
 
 impl Trace {
@@ -26,40 +27,59 @@ impl Trace {
             next: graph.per_switch(Switch::NOWHERE),
             hops: graph.per_switch(Self::BROKEN),
             arriving: Vec::new(),
-            pending: Vec::new(),
+            agenda: graph.switches.clone(),
         }
     }
 
     pub(crate) fn follow(&mut self, graph: &Graph, tables: &Tables, target: &Target) {
-        for &switch in &graph.switches {
-            let link = graph.link(switch, graph.entry(tables, switch, target.lid));
-            (self.out[switch], self.next[switch]) = (link, graph.far(link));
+        let steps = self.out.iter_mut().zip(&mut self.next);
+        for ((out, next), link) in steps.zip(graph.column(tables, target.lid)) {
+            (*out, *next) = (link, graph.far(link));
         }
-        self.arriving.clear();
-        self.hops.fill(Self::UNSEEN);
-        self.hops[Switch::NOWHERE] = Self::BROKEN;
+        if self.arriving.len() == self.agenda.len() {
+            std::mem::swap(&mut self.arriving, &mut self.agenda);
+        }
+        self.arriving.resize(self.agenda.len(), Switch::NOWHERE);
+        let (next, arriving) = (&self.next[..], &mut self.arriving[..]);
+        let hops = &mut self.hops[..next.len()];
+        hops.fill(Self::UNSEEN);
+        hops[Switch::NOWHERE.index()] = Self::BROKEN;
+        let mut count = 0;
         if graph.entry(tables, target.switch, target.lid) == target.port {
-            self.hops[target.switch] = 0;
-            self.arriving.push(target.switch);
+            (hops[target.switch.index()], arriving[0], count) = (0, target.switch, 1);
         }
-        for &start in &graph.switches {
-            let mut at = start;
-            // Marked on the way, so that a forwarding loop ends at a broken switch.
-            while self.hops[at] == Self::UNSEEN {
-                self.hops[at] = Self::BROKEN;
-                self.pending.push(at);
-                at = self.next[at];
+        for &start in &self.agenda {
+            if hops[start.index()] != Self::UNSEEN {
+                continue;
             }
-            let mut hops = self.hops[at];
-            if hops == Self::BROKEN {
-                self.pending.clear();
-            }
-            while let Some(switch) = self.pending.pop() {
-                hops += 1;
-                self.hops[switch] = hops;
-                self.arriving.push(switch);
+            let onward = hops[next[start.index()].index()];
+            if onward < Self::UNSEEN {
+                (hops[start.index()], arriving[count]) = (onward + 1, start);
+                count += 1;
+            } else {
+                count += Self::walk(start, next, hops, &mut arriving[count..]);
             }
         }
+        self.arriving.truncate(count);
+    }
+
+    /// Goes on to a switch that has been seen. Returns how many it has put in `arriving`.
+    fn walk(start: Switch, next: &[Switch], hops: &mut [u16], arriving: &mut [Switch]) -> usize {
+        let (mut at, mut count) = (start, 0);
+        // Marked on the way, so that a forwarding loop ends at a broken switch.
+        while hops[at.index()] == Self::UNSEEN {
+            (hops[at.index()], arriving[count]) = (Self::BROKEN, at);
+            (at, count) = (next[at.index()], count + 1);
+        }
+        let rest = hops[at.index()];
+        if rest == Self::BROKEN {
+            return 0;
+        }
+        arriving[..count].reverse();
+        for (switch, distance) in arriving[..count].iter().zip(rest + 1..) {
+            hops[switch.index()] = distance;
+        }
+        count
     }
 
     pub(crate) fn arrives(&self, switch: Switch) -> bool {

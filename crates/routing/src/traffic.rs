@@ -68,15 +68,17 @@ impl Traffic {
 
     fn tally(&mut self, graph: &Graph, trace: &Trace, per_route: i32, per_turn: i16) {
         self.flows.clone_from(&graph.adapters);
-        for &switch in trace.arriving.iter().skip(1).rev() {
-            let flow = self.flows[switch];
+        let (flows, load) = (&mut self.flows[..], &mut self.load[..]);
+        let Some((&last, others)) = trace.arriving.split_first() else { return };
+        for &switch in others.iter().rev() {
+            let flow = flows[switch.index()];
             if flow == 0 {
                 continue;
             }
             let (link, next) = (trace.out[switch], trace.next[switch]);
-            self.flows[next] += flow;
-            self.load[link] = self.load[link].wrapping_add_signed(per_route * flow as i32);
-            if trace.hops[next] > 0 {
+            flows[next.index()] += flow;
+            load[link.index()] = load[link.index()].wrapping_add_signed(per_route * flow as i32);
+            if next != last {
                 let count = self.turns.count(graph, Turn { from: link, to: trace.out[next] });
                 *count = count.wrapping_add_signed(per_turn);
             }

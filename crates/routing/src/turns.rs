@@ -1,7 +1,7 @@
 //! Which links wait for which: a route that enters a switch by one link and leaves by another holds
 //! the first one's buffer until the second has credit. A cycle of such turns is a credit loop.
 
-use railsight_model::ib::PortNumber;
+use std::collections::VecDeque;
 
 use crate::graph::{Graph, Link};
 
@@ -34,17 +34,10 @@ impl Turns {
         &mut self.counts[self.row[turn.to] as usize + graph.ends[turn.from].far_port.index()]
     }
 
-    /// The links that wait for `link`, from the port of entry `first` on, each with that port.
-    fn waiting(
-        &self,
-        graph: &Graph,
-        link: Link,
-        first: usize,
-    ) -> impl Iterator<Item = (usize, Link)> {
-        let switch = graph.ends[link].near;
-        let row = &self.counts[self.row[link] as usize..][..graph.width(switch)];
-        let taken = (first..row.len()).filter(|&port| row[port] != 0);
-        taken.map(move |port| (port, graph.reverse(graph.link(switch, PortNumber(port as u8)))))
+    /// The links into the near end of `link`, each with the count of its turn into `link`.
+    fn turns_into<'a>(&'a self, graph: &'a Graph, link: Link) -> (&'a [Link], &'a [u16]) {
+        let entering = graph.entering(graph.ends[link].near);
+        (entering, &self.counts[self.row[link] as usize..][..entering.len()])
     }
 
     /// Proves that there is no credit loop, or gives one in the order in which packets travel it.
@@ -60,14 +53,19 @@ impl Turns {
             }
             while let Some((link, resume, mut depth)) = open.pop() {
                 depths[link] = OPEN;
-                let unsorted = self.waiting(graph, link, resume).find(|&(_, earlier)| {
-                    depth = depth.max(depths[earlier] + 1);
-                    depths[earlier] < 0
+                let (entering, counts) = self.turns_into(graph, link);
+                let mut turns = entering[resume..].iter().zip(&counts[resume..]);
+                let unsorted = turns.position(|(&earlier, &count)| {
+                    count != 0 && {
+                        depth = depth.max(depths[earlier] + 1);
+                        depths[earlier] < 0
+                    }
                 });
-                let Some((port, earlier)) = unsorted else {
+                let Some(port) = unsorted.map(|skipped| resume + skipped) else {
                     depths[link] = depth;
                     continue;
                 };
+                let earlier = entering[port];
                 open.push((link, port, depth));
                 if depths[earlier] == OPEN {
                     let cycle = open.iter().map(|step| step.0).skip_while(|&step| step != earlier);
@@ -88,7 +86,7 @@ impl Depths {
     pub(crate) fn admit(&mut self, graph: &Graph, turns: &Turns, turn: Turn) -> bool {
         let depths = &mut self.0;
         let mut lowered = Vec::new();
-        let mut pending = std::collections::VecDeque::from([(turn.from, depths[turn.to])]);
+        let mut pending = VecDeque::from([(turn.from, depths[turn.to])]);
         while let Some((link, limit)) = pending.pop_front() {
             if depths[link] < limit {
                 continue;
@@ -101,7 +99,9 @@ impl Depths {
             }
             lowered.push((link, depths[link]));
             depths[link] = limit - 1;
-            pending.extend(turns.waiting(graph, link, 0).map(|(_, earlier)| (earlier, limit - 1)));
+            let (entering, counts) = turns.turns_into(graph, link);
+            let waiting = entering.iter().zip(counts).filter(|(_, count)| **count != 0);
+            pending.extend(waiting.map(|(&earlier, _)| (earlier, limit - 1)));
         }
         true
     }

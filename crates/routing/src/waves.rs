@@ -20,14 +20,20 @@ pub struct Write {
 
 type Wave = u16;
 
-/// The targets that have an entry in `old`, and one somewhere that differs in `new`.
-pub(crate) fn differing(graph: &Graph, old: &Tables, new: &Tables) -> Vec<Target> {
+/// The targets that have another entry in `new` than in `old`, where the old one names a link that `counts`.
+pub(crate) fn differing(
+    graph: &Graph,
+    old: &Tables,
+    new: &Tables,
+    counts: impl Fn(Link) -> bool,
+) -> Vec<Target> {
     let mut differs = vec![[false; Table::BLOCK_LIDS]; Table::blocks_for(graph.top_lid())];
-    for node in graph.switches.iter().map(|&switch| graph.nodes[switch]) {
+    for &switch in &graph.switches {
+        let node = graph.nodes[switch];
         let blocks = old.of(node).blocks().iter().zip(new.of(node).blocks());
         for ((old, new), differs) in blocks.zip(&mut differs).filter(|((old, new), _)| old != new) {
             for ((&old, &new), differs) in old.iter().zip(new).zip(differs) {
-                *differs |= old != new && old != PortNumber::NO_ROUTE.0;
+                *differs |= old != new && counts(graph.link(switch, PortNumber(old)));
             }
         }
     }
@@ -39,13 +45,14 @@ pub(crate) struct Transition<'a> {
     graph: &'a Graph,
     old: &'a Tables,
     new: &'a Tables,
-    /// The LIDs that only gain entries are not among these: any order is safe for them.
+    /// A LID whose changing entries all led nowhere is not among these: any order is safe for it.
     rerouted: Vec<Target>,
 }
 
 impl<'a> Transition<'a> {
     pub(crate) fn new(graph: &'a Graph, old: &'a Tables, new: &'a Tables) -> Self {
-        Self { graph, old, new, rerouted: differing(graph, old, new) }
+        let rerouted = differing(graph, old, new, |link| graph.far(link) != Switch::NOWHERE);
+        Self { graph, old, new, rerouted }
     }
 
     /// Whether the new routes, which have `turns`, make no credit loop even together with the old

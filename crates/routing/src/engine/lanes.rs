@@ -7,11 +7,12 @@
 use std::collections::BTreeMap;
 
 use railsight_model::ib::{PortNumber, Tables};
+use rustc_hash::FxHashMap;
 
 use super::levels::{Level, Levels};
 use super::paths::Paths;
 use super::seats::{self, Ticket};
-use crate::graph::{Graph, Link, Switch, Target};
+use crate::graph::{Graph, Link, Switch};
 
 /// An uplink's place among those into one plane.
 #[derive(Clone, Copy)]
@@ -114,37 +115,46 @@ impl Lanes {
 
     /// Writes the routes that the pattern gives and `paths` allows. The others are left to go by load.
     pub(crate) fn fill(&self, graph: &Graph, levels: &Levels, paths: &Paths, tables: &mut Tables) {
-        let groups: Vec<_> = graph.targets.chunk_by(|a, b| a.switch == b.switch).collect();
-        let no_tickets = vec![None; graph.targets.len()];
-        let tickets_at = |level: Level| self.tickets.get(level as usize).unwrap_or(&no_tickets);
+        let lids: Vec<_> = graph.targets.iter().map(|target| target.lid).collect();
+        let runs =
+            graph.targets.chunk_by(|a, b| (a.switch, a.is_adapter()) == (b.switch, b.is_adapter()));
+        let runs: Vec<_> = runs.map(|run| (run[0], run.len())).collect();
+        let mut picks = FxHashMap::default();
+        let port =
+            |link: Option<Link>| link.map_or(PortNumber::NO_ROUTE, |link| graph.ends[link].port).0;
         for &switch in &graph.switches {
             let entries = tables.of_mut(graph.nodes[switch]).entries_mut();
-            let first = paths.first_bundles(graph, switch);
-            let (level, uplinks) = (levels.of(switch), &self.uplinks[switch]);
-            let mut done = 0;
-            for &group in &groups {
-                let (to, places) = (group[0].switch, done..done + group.len());
-                done = places.end;
-                let bundle = first[to];
+            let (level, first) = (levels.of(switch), paths.first_bundles(graph, switch));
+            let uplinks = || self.uplinks[switch].iter().map(|lane| lane.link);
+            let all_lead = paths.all_lead(uplinks().flatten());
+            let up_ports: Vec<_> = uplinks().map(port).collect();
+            let (mut span, mut some_ports) = (0..0, Vec::new());
+            for &(target, length) in &runs {
+                span = span.end..span.end + length;
+                let (lids, bundle) = (&lids[span.clone()], first[target.switch]);
                 let Some(&any) = bundle.first() else { continue };
                 let descends = levels.of(graph.far(any)) < level;
-                let link_for = |target: &Target, ticket: Option<Ticket>| {
-                    if !target.is_adapter() {
-                        Some(any)
-                    } else if descends {
-                        Some(
-                            bundle
-                                [ticket.map_or(target.port.index(), |t| t as usize) % bundle.len()],
-                        )
-                    } else {
-                        let place = ticket?.checked_rem(uplinks.len() as u32)?;
-                        uplinks[place as usize].link.filter(|&link| paths.leads(link, to))
-                    }
+                if !target.is_adapter() || (descends && bundle.len() == 1) {
+                    let port = port(Some(any));
+                    lids.iter().for_each(|lid| entries[lid.index()] = port);
+                    continue;
+                }
+                some_ports.clear();
+                let ports = if descends {
+                    some_ports.extend(bundle.iter().copied().map(Some).map(port));
+                    &some_ports
+                } else if all_lead(target.switch) {
+                    &up_ports
+                } else {
+                    let leads = |&link: &Link| paths.leads(link, target.switch);
+                    some_ports.extend(uplinks().map(|link| port(link.filter(leads))));
+                    &some_ports
                 };
-                let tickets = &tickets_at(level - Level::from(descends))[places];
-                for (target, &ticket) in group.iter().zip(tickets) {
-                    let port = link_for(target, ticket).map(|link| graph.ends[link].port);
-                    entries[target.lid.index()] = port.unwrap_or(PortNumber::NO_ROUTE).0;
+                let key = (level - Level::from(descends), ports.len());
+                let picks = picks.entry(key).or_insert_with(|| self.picks(key.0, key.1));
+                for (lid, &pick) in lids.iter().zip(picks.get(span.clone()).unwrap_or_default()) {
+                    entries[lid.index()] =
+                        *ports.get(usize::from(pick)).unwrap_or(&PortNumber::NO_ROUTE.0);
                 }
             }
         }
@@ -154,5 +164,13 @@ impl Lanes {
                 graph.set(tables, ends.near, target.lid, ends.port);
             }
         }
+    }
+
+    /// Which of `count` links above `level` each target takes, or a number past them all.
+    fn picks(&self, level: Level, count: usize) -> Vec<u16> {
+        let tickets = usize::try_from(level).ok().and_then(|level| self.tickets.get(level));
+        let pick =
+            |ticket: &Option<Ticket>| u16::try_from((*ticket)?.checked_rem(count as u32)?).ok();
+        tickets.into_iter().flatten().map(|ticket| pick(ticket).unwrap_or(u16::MAX)).collect()
     }
 }

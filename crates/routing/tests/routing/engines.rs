@@ -1,6 +1,8 @@
 use std::collections::BTreeSet;
 
-use railsight_model::ib::{Engine, LidRange, Lmc, Node, NodeKind, PortNumber, Topology};
+use railsight_model::ib::{
+    Engine, LidRange, Lmc, Node, NodeId, NodeKind, PortId, PortNumber, Topology,
+};
 use railsight_model::{Guid, Lid};
 use railsight_routing::{MAX_SWITCHES, Options, RouteError, Router};
 use railsight_sim::shapes::{self, Dice, FatTree};
@@ -156,9 +158,9 @@ fn routes_do_not_depend_on_the_order_of_discovery() {
         Dice::new(seed).shuffle(&mut order);
         let entries = |topology| {
             let subnet = Subnet::routed(topology, Engine::Auto);
-            let guid = |node: railsight_model::ib::NodeId| subnet.topology[node].guid;
+            let guid = |node: NodeId| subnet.topology[node].guid;
             let routes = subnet.judge().possible_routes().into_iter();
-            let entry = |(from, to, lid, _): (_, railsight_model::ib::PortId, _, _)| {
+            let entry = |(from, to, lid, _): (_, PortId, _, _)| {
                 (guid(from), guid(to.node), subnet.tables.of(from).get(lid))
             };
             routes.map(entry).collect::<BTreeSet<_>>()
@@ -203,13 +205,11 @@ fn parts_that_no_cable_joins_are_each_routed_with_a_warning() {
 fn a_duplicate_lid_is_refused_and_the_tables_stay() {
     let mut subnet = Subnet::routed(tree(4, 8, 2), Engine::Auto);
     let [first, second] = ["host00000", "host00005"].map(|name| port(&subnet.topology, name, 1));
+    let before = subnet.router.tables().clone();
     subnet.topology[second].lids = subnet.topology[first].lids;
     let error = subnet.router.update(&subnet.topology).unwrap_err();
     assert_eq!(error.to_string(), "host00000[1] and host00005[1] both have LID 1");
-    assert_eq!(
-        subnet.router.tables().of(named(&subnet.topology, "leaf0000")),
-        subnet.tables.of(named(&subnet.topology, "leaf0000"))
-    );
+    assert_eq!(subnet.router.tables(), &before);
 }
 
 #[test]

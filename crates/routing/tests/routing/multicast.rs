@@ -1,6 +1,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
-use railsight_model::ib::{Engine, PortId, PortNumber};
+use railsight_model::ib::{Engine, NodeId, PortId, PortNumber};
+use railsight_routing::PortSet;
 use railsight_sim::shapes::{self, Dice};
 
 use crate::judge::has_cycle;
@@ -8,7 +9,7 @@ use crate::subnet::*;
 
 fn tree_ports(subnet: &Subnet, members: &[(PortId, bool)], spread: usize) -> BTreeSet<PortId> {
     let sets = subnet.router.multicast_tree(&subnet.topology, members, spread).into_iter();
-    let ports = |(switch, set): (railsight_model::ib::NodeId, railsight_routing::PortSet)| {
+    let ports = |(switch, set): (NodeId, PortSet)| {
         (0..=254).map(PortNumber).filter(move |&n| set.contains(n)).map(move |n| switch.port(n))
     };
     sets.flat_map(ports).collect()

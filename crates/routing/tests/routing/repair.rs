@@ -58,6 +58,12 @@ fn any_sequence_of_losses_and_returns_is_safe_at_every_step() {
             for (near, far) in lost.drain(..dice.below(3).min(lost.len())) {
                 topology.connect(near, far);
             }
+            if dice.below(4) == 0 {
+                let hosts = subnet.judge().hosts();
+                let (host, ..) = hosts[dice.below(hosts.len())];
+                let seat = subnet.topology.disconnect(host).unwrap();
+                lost.push((host, seat));
+            }
             if dice.below(6) == 0 {
                 let switches: Vec<_> = topology.switches().map(|(id, _)| id).collect();
                 subnet.reboot(switches[dice.below(switches.len())]);

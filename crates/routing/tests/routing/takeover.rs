@@ -1,5 +1,5 @@
 use railsight_model::Lid;
-use railsight_model::ib::{Engine, NodeId, PortNumber, Table, Tables, Topology};
+use railsight_model::ib::{Engine, LidRange, Lmc, NodeId, PortNumber, Table, Tables, Topology};
 use railsight_routing::{Options, Router};
 use railsight_sim::shapes::{self, Dice};
 
@@ -107,7 +107,7 @@ fn wrong_entries_are_mended_and_the_others_kept() {
 fn unknown_blocks_are_written_even_when_empty() {
     let mut subnet = Subnet::routed(tree(4, 8, 2), Engine::Auto);
     let host = port(&subnet.topology, "host00003", 1);
-    subnet.topology[host].lids = railsight_model::ib::LidRange::new(Lid(130), Default::default());
+    subnet.topology[host].lids = LidRange::new(Lid(130), Lmc::ZERO);
     let writes = subnet.update().waves.concat();
     let empty = writes.iter().filter(|write| write.block == 1 && write.ports == Table::EMPTY_BLOCK);
     assert_eq!(empty.count(), subnet.topology.switches().count());

@@ -5,7 +5,7 @@ use railsight_model::ib::{Engine, PortNumber};
 use railsight_routing::{Fault, verify};
 use railsight_sim::shapes::{self, Dice};
 
-use crate::judge::{End, Judge};
+use crate::judge::{End, Judge, has_cycle};
 use crate::subnet::*;
 use crate::takeover::foreign_tables;
 
@@ -39,7 +39,7 @@ fn it_agrees_with_the_judge_on_spoilt_tables() {
         let ports = found.credit_loop.unwrap_or_default();
         let onward = ports.iter().cycle().skip(1);
         assert!(ports.iter().zip(onward).all(|(&a, &b)| turns.contains(&(a, b))), "seed {seed}");
-        assert_eq!(crate::judge::has_cycle(turns), !ports.is_empty(), "seed {seed}");
+        assert_eq!(has_cycle(turns), !ports.is_empty(), "seed {seed}");
     }
 }
 
