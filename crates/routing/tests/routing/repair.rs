@@ -65,7 +65,7 @@ fn any_sequence_of_losses_and_returns_is_safe_at_every_step() {
                 lost.push((host, seat));
             }
             if dice.below(6) == 0 {
-                let switches: Vec<_> = topology.switches().map(|(id, _)| id).collect();
+                let switches: Vec<_> = subnet.topology.switches().map(|(id, _)| id).collect();
                 subnet.reboot(switches[dice.below(switches.len())]);
             }
             subnet.update();
