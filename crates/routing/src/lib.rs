@@ -5,6 +5,7 @@
 //! finds, mends the others along those paths, and orders the writes into safe waves.
 
 mod engine;
+mod error;
 mod graph;
 mod home;
 mod mend;
@@ -18,7 +19,7 @@ mod verify;
 mod waves;
 
 pub use engine::{Choice, Options};
-pub use graph::{MAX_SWITCHES, RouteError};
+pub use error::{MAX_SWITCHES, RouteError};
 pub use multicast::PortSet;
 pub use router::{Router, Update};
 pub use verify::{Fault, Unreachable, Verification, verify};

@@ -5,7 +5,8 @@ use railsight_model::{Lid, text};
 use rustc_hash::FxHashSet;
 
 use crate::engine::{Choice, Options, Plan};
-use crate::graph::{Graph, Link, RouteError};
+use crate::error::RouteError;
+use crate::graph::{Graph, Link};
 use crate::home::Home;
 use crate::multicast::{self, PortSet};
 use crate::repair::{Change, Repair};
@@ -161,9 +162,8 @@ impl Router {
         change: &Change,
         topology: &Topology,
     ) -> Result<Draft, RouteError> {
-        let plan = Plan::new(&graph, topology, &self.options, Some(&before.plan));
-        let Routed { graph: old_graph, plan: old_plan, mut traffic, mut home, .. } = before;
-        drop(old_plan);
+        let Routed { graph: old_graph, plan, mut traffic, mut home, .. } = before;
+        let plan = Plan::new(&graph, topology, &self.options, Some(plan.into_precedent()));
         home.learn(&graph, &plan, change.links_gained);
         if !change.only_cables {
             home.complete(&graph, &plan.pattern(&graph));

@@ -5,7 +5,8 @@ use std::fmt;
 use railsight_model::Lid;
 use railsight_model::ib::{NodeId, PortId, PortNumber, Tables, Topology};
 
-use crate::graph::{Graph, RouteError, Switch, Target};
+use crate::error::RouteError;
+use crate::graph::{Graph, Switch, Target};
 use crate::trace::Trace;
 use crate::traffic::Traffic;
 

@@ -49,13 +49,21 @@ pub(crate) struct Plan {
     tree: Option<(Levels, Lanes)>,
 }
 
+/// What the routes in the switches were made by.
+#[derive(Clone, Copy)]
+pub(crate) struct Precedent {
+    engine: Engine,
+    was_tree: bool,
+    first: Option<Switch>,
+}
+
 impl Plan {
     /// Keeps to the order and the choice of `before` where it can, since its routes are in the switches.
     pub(crate) fn new(
         graph: &Graph,
         topology: &Topology,
         options: &Options,
-        before: Option<&Self>,
+        before: Option<Precedent>,
     ) -> Self {
         let mut roots = graph.switches.clone();
         roots.retain(|&switch| options.roots.contains(&topology[graph.nodes[switch]].guid));
@@ -67,12 +75,11 @@ impl Plan {
 
         let mut starts =
             if objection.is_none() { hubs(graph, &levels) } else { centres(graph, &levels) };
-        if let Some(before) =
-            before.filter(|before| before.objection.is_some() == objection.is_some())
-        {
-            let first = before.order.switches.first().copied();
+        if let Some(before) = before.filter(|before| before.was_tree == objection.is_none()) {
             let level = starts.first().map(|&start| levels.of(start));
-            starts.sort_by_key(|&start| Some(start) != first || Some(levels.of(start)) != level);
+            starts.sort_by_key(|&start| {
+                Some(start) != before.first || Some(levels.of(start)) != level
+            });
         }
         let order = Order::new(graph, &levels, &starts);
         let mut tops = order.switches.clone();
@@ -87,7 +94,7 @@ impl Plan {
         let mut plan =
             Self { choice, order, paths, tops, objection, tree: Some(levels).zip(lanes) };
         if options.engine == Engine::Auto && plan.choice.engine == Engine::Minhop {
-            let loops = match before.map(|before| before.choice.engine) {
+            let loops = match before.map(|before| before.engine) {
                 Some(engine @ (Engine::Minhop | Engine::Updn)) => engine == Engine::Updn,
                 _ => plan.route(graph).1.turns.sort(graph).is_err(),
             };
@@ -96,6 +103,11 @@ impl Plan {
             }
         }
         plan
+    }
+
+    pub(crate) fn into_precedent(self) -> Precedent {
+        let first = self.order.switches.first().copied();
+        Precedent { engine: self.choice.engine, was_tree: self.objection.is_none(), first }
     }
 
     /// Goes from the shortest paths that `auto` tries to those that keep to the order.

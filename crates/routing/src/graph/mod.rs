@@ -3,95 +3,13 @@
 //! Indices follow the `NodeId`s, so they stay the same from one update to the next. Every choice
 //! goes by names, GUIDs and port numbers instead, so the order of discovery makes no difference.
 
-use std::ops::{Index, IndexMut};
+mod names;
 
 use railsight_model::Lid;
-use railsight_model::ib::{LidRange, NodeId, PortId, PortNumber, Tables, Topology};
+use railsight_model::ib::{NodeId, PortId, PortNumber, Tables, Topology};
 
-/// The paths take memory in proportion to the square of the number of switches.
-pub const MAX_SWITCHES: usize = 8192;
-
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum RouteError {
-    #[error("the new tables failed verification: {0}")]
-    Unsound(String),
-    #[error("{first} and {second} both have LID {lid}")]
-    DuplicateLid { lid: Lid, first: String, second: String },
-    #[error("the subnet has {0} switches, and at most {MAX_SWITCHES} can be routed")]
-    TooManySwitches(usize),
-}
-
-macro_rules! index {
-    ($(#[$meta:meta])* $name:ident($raw:ty)) => {
-        $(#[$meta])*
-        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        pub(crate) struct $name($raw);
-
-        impl $name {
-            pub(crate) fn new(index: usize) -> Self {
-                Self(index as $raw)
-            }
-
-            pub(crate) fn index(self) -> usize {
-                self.0 as usize
-            }
-        }
-
-        impl<T> Index<$name> for Vec<T> {
-            type Output = T;
-
-            fn index(&self, at: $name) -> &T {
-                &self[at.index()]
-            }
-        }
-
-        impl<T> IndexMut<$name> for Vec<T> {
-            fn index_mut(&mut self, at: $name) -> &mut T {
-                &mut self[at.index()]
-            }
-        }
-    };
-}
-
-index!(Switch(u16));
-index!(
-    /// A switch's port as a way out: one direction of its cable, if it has one.
-    Link(u32)
-);
-
-impl Switch {
-    /// The far end of a port that leads to no switch. It has index 0 in everything kept by switch.
-    pub(crate) const NOWHERE: Self = Self(0);
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Ends {
-    pub near: Switch,
-    pub far: Switch,
-    pub port: PortNumber,
-    pub far_port: PortNumber,
-}
-
-/// A LID, and the switch port that delivers it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Target {
-    pub lid: Lid,
-    pub range: LidRange,
-    pub switch: Switch,
-    pub port: PortNumber,
-}
-
-impl Target {
-    /// Routers count as adapters throughout.
-    pub(crate) fn is_adapter(&self) -> bool {
-        self.port != PortNumber::MANAGEMENT
-    }
-
-    /// Which of its port's LIDs this is.
-    pub(crate) fn offset(&self) -> usize {
-        self.lid.index() - self.range.base().index()
-    }
-}
+use crate::error::{MAX_SWITCHES, RouteError};
+pub(crate) use names::{Ends, Link, Switch, Target};
 
 pub(crate) struct Graph {
     pub nodes: Vec<NodeId>,
