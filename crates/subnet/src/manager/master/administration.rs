@@ -2,6 +2,7 @@
 
 use std::io;
 use std::mem;
+use std::time::Duration;
 
 use railsight_wire::mad::Method;
 
@@ -11,6 +12,8 @@ use crate::smp::Fault;
 
 /// Queries answered between two looks at traps. Joins that come together share one tree computation.
 const BATCH: usize = 512;
+/// A batch ends after this long, since one query can walk the whole subnet.
+const BATCH_TIME: Duration = Duration::from_millis(50);
 
 /// The administrator's view of a [`Master`]. A macro, so that it borrows only the fields it needs.
 macro_rules! view {
@@ -31,12 +34,16 @@ impl Master<'_, '_> {
             return Ok(());
         }
         let now = self.context.exchange.now();
-        let queries = &mut self.context.exchange.reception.queries;
-        let batch: Vec<_> = queries.drain(..queries.len().min(BATCH)).collect();
-        for (from, mad) in &batch {
+        for _ in 0..BATCH {
+            let Some((from, mad)) = self.context.exchange.reception.queries.pop_front() else {
+                break;
+            };
             self.context.status.sa_queries_total +=
                 u64::from(mad.method() != Method::REPORT.response());
-            self.administrator.receive(view!(self), *from, mad, now);
+            self.administrator.receive(view!(self), from, &mad, now);
+            if self.context.exchange.now() >= now + BATCH_TIME {
+                break;
+            }
         }
         // A member that is told it has joined may send at once.
         if !self.work.routing && !self.rivals.is_awaiting_handover() {
