@@ -139,7 +139,8 @@ impl Administrator {
         info.set_base_version(1).set_class_version(Self::CLASS_VERSION);
         info.set_capabilities(ClassPortInfo::MULTICAST | ClassPortInfo::MATCHES_CAPABILITIES);
         info.set_second_capabilities(
-            ClassPortInfo::EXTENDED_SPEEDS
+            ClassPortInfo::MULTICAST_TOP
+                | ClassPortInfo::EXTENDED_SPEEDS
                 | ClassPortInfo::MATCHES_SECOND_CAPABILITIES
                 | ClassPortInfo::SEND_ONLY_FULL_MEMBERS,
         );

@@ -1,5 +1,6 @@
 //! The InfiniBand commands under ibsim, judged by the stock tools and by OpenSM.
 
+mod administration;
 mod failover;
 mod manager;
 mod takeover;

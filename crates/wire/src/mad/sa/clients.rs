@@ -22,6 +22,7 @@ impl ClassPortInfo {
     pub const MULTICAST: u16 = 1 << 9;
     pub const MATCHES_CAPABILITIES: u16 = 1 << 13;
     // The rest are second capabilities.
+    pub const MULTICAST_TOP: u32 = 1 << 3;
     pub const EXTENDED_SPEEDS: u32 = 1 << 7;
     pub const MATCHES_SECOND_CAPABILITIES: u32 = 1 << 10;
     pub const SEND_ONLY_FULL_MEMBERS: u32 = 1 << 12;
