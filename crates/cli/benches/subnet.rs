@@ -34,7 +34,9 @@ impl Manager {
         fabric.write("modules", "osm_state_mgr.c 0x07\n");
         match self {
             Self::Railsight => fabric.sm(node, &format!("--priority {priority}")),
-            Self::OpenSm => fabric.opensm(node, &format!("-F opensm.conf -R ftree -a roots -p {priority}")),
+            Self::OpenSm => {
+                fabric.opensm(node, &format!("-F opensm.conf -R ftree -a roots -p {priority}"))
+            }
         }
     }
 
@@ -42,7 +44,9 @@ impl Manager {
         let line = |marker| log.lines().find(|line| line.contains(marker)).unwrap();
         match self {
             Self::Railsight => number_after(line("routed by"), " in "),
-            Self::OpenSm => clock(line("tables configured")) - clock(line("STARTING SWITCH TABLE CONFIG")),
+            Self::OpenSm => {
+                clock(line("tables configured")) - clock(line("STARTING SWITCH TABLE CONFIG"))
+            }
         }
     }
 }
@@ -69,7 +73,7 @@ fn speed() {
         let (ups, started) = (daemon.log().matches("SUBNET UP").count(), Instant::now());
         fabric.console(r#"Unlink "leaf0100"[40]"#);
         let repair = until(&daemon, "SUBNET UP", ups + 1, started);
-        let repair_smps = smps(&fabric) - cold_smps;
+        let repair_smps = fabric.mads() - cold_smps;
         let status = fs::read_to_string(format!("/proc/{}/status", daemon.id())).unwrap();
         println!(
             "{manager:?}: routing {routing:.3} s; cold start {cold:.2} s and {cold_smps} SMPs; \
@@ -80,7 +84,9 @@ fn speed() {
 }
 
 fn failover() {
-    for (shape, manager) in [MEDIUM, LARGE].into_iter().flat_map(|shape| Manager::BOTH.map(|m| (shape, m))) {
+    for (shape, manager) in
+        [MEDIUM, LARGE].into_iter().flat_map(|shape| Manager::BOTH.map(|m| (shape, m)))
+    {
         let fabric = Ibsim::fat_tree(shape);
         let mut master = manager.start(&fabric, "host00000", 15);
         until(&master, "SUBNET UP", 1, Instant::now());
@@ -89,7 +95,12 @@ fn failover() {
         settled_smps(&fabric);
         let killed = Instant::now();
         master.kill();
-        let in_charge = until(&standby, if manager == Manager::OpenSm { "MASTER state" } else { "MASTER at" }, 1, killed);
+        let in_charge = until(
+            &standby,
+            if manager == Manager::OpenSm { "MASTER state" } else { "MASTER at" },
+            1,
+            killed,
+        );
         let up = until(&standby, "SUBNET UP", 1, killed);
         println!("{manager:?}, {shape}: master after {in_charge:.2} s, subnet up after {up:.2} s");
     }
@@ -128,18 +139,13 @@ fn until(daemon: &Daemon, marker: &str, count: usize, start: Instant) -> f64 {
     start.elapsed().as_secs_f64()
 }
 
-/// ibsim makes one read for each MAD.
-fn smps(fabric: &Ibsim) -> u64 {
-    number_after(&fs::read_to_string(format!("/proc/{}/io", fabric.id())).unwrap(), "syscr:") as u64
-}
-
 /// The count, once managers have gone quiet but for their polls.
 fn settled_smps(fabric: &Ibsim) -> u64 {
     loop {
-        let before = smps(fabric);
+        let before = fabric.mads();
         sleep(Duration::from_secs(1));
-        if smps(fabric) < before + 50 {
-            return smps(fabric);
+        if fabric.mads() < before + 50 {
+            return fabric.mads();
         }
     }
 }
@@ -151,6 +157,7 @@ fn number_after(text: &str, marker: &str) -> f64 {
 /// The time of day of one of OpenSM's lines: `Dec 25 15:04:05 123456 […`.
 fn clock(line: &str) -> f64 {
     let words: Vec<_> = line.split_whitespace().collect();
-    let seconds = words[2].split(':').fold(0.0, |sum, part| sum * 60.0 + part.parse::<f64>().unwrap());
+    let seconds =
+        words[2].split(':').fold(0.0, |sum, part| sum * 60.0 + part.parse::<f64>().unwrap());
     seconds + words[3].parse::<f64>().unwrap() / 1e6
 }

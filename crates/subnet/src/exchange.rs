@@ -15,8 +15,8 @@ use crate::agenda::Agenda;
 use crate::reception::Reception;
 use crate::smp::{Fault, Reply, Smp};
 
-/// SMPs in flight over the whole subnet. The kernel's receive queue for them holds 512.
-const WINDOW: usize = 64;
+/// SMPs in flight over the whole subnet. The kernel's receive queue holds 512, and ibsim's fewer.
+const WINDOW: usize = 128;
 /// A loss that is reported before its timeout has cost no waiting, and counts for a quarter of a try.
 const QUICK_LOSSES_PER_TRY: u32 = 4;
 /// How often the port is looked at during a computation.

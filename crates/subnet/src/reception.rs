@@ -114,7 +114,8 @@ impl Reception {
             }
         };
         let mut me = self.introduce();
-        if !has_sm_key {
+        // OpenSM asks without showing its own key, and ignores a manager that does not show the same.
+        if !has_m_key || !has_sm_key && sender.sm_key() != Key::NONE {
             me.set_sm_key(Key::NONE);
         }
         let mut response = request.response(status);

@@ -1,6 +1,7 @@
 //! Several managers on one subnet.
 
-use railsight_model::ib::{Key, SmState};
+use railsight_model::Lid;
+use railsight_model::ib::{Key, LidRange, Lmc, SmState};
 use railsight_subnet::manager::{Brief, Ending, Order};
 
 use crate::support::{Lab, Sm, seconds, small_tree, with_priority};
@@ -42,6 +43,22 @@ fn the_best_standby_follows_a_killed_master_within_two_seconds_and_moves_nothing
     assert!(lab.lids() == lids && lab.tables() == tables && low.ups() == 0);
     lab.assert_ruled_from(lab.host(8));
     assert_eq!(lab.counts().reregistrations.len(), 16);
+}
+
+#[test]
+fn a_host_that_is_off_during_a_failover_gets_its_lid_back() {
+    let lab = Lab::new(small_tree());
+    let mut brief = with_priority(15);
+    brief
+        .lids
+        .insert(lab.plan[lab.host(5)].guid.unwrap(), LidRange::new(Lid(300), Lmc::ZERO).unwrap());
+    let (master, standby) =
+        (lab.start(lab.host(0), brief), lab.start(lab.host(8), with_priority(2)));
+    lab.run_for(seconds(60));
+    master.after(|| lab.remove(lab.host(5).node));
+    standby.after(|| master.process().kill());
+    standby.after(|| lab.power_cycle(lab.host(5).node));
+    assert_eq!(lab.lid(lab.host(5)), Lid(300));
 }
 
 #[test]

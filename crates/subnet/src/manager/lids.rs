@@ -1,5 +1,7 @@
 //! Gives each port its LIDs: those it has if possible, else those it had, else the lowest that are free.
 
+use std::collections::BTreeSet;
+
 use railsight_model::ib::{LidBook, LidRange, Lmc, PortId};
 use railsight_model::{Guid, Lid};
 
@@ -62,6 +64,21 @@ pub(super) fn assign(subnet: &mut Subnet, brief: &mut Brief) -> Vec<PortId> {
         });
     }
     waiting.into_iter().map(|applicant| applicant.port).collect()
+}
+
+/// Enters the LIDs that another master has given out. Returns whether the book has changed.
+pub(super) fn learn(subnet: &Subnet, book: &mut LidBook) -> bool {
+    let running = subnet.end_ports().filter(|&port| subnet.is_running(port));
+    let mut learnt: LidBook = running
+        .filter_map(|port| subnet.topology[port].guid.zip(subnet[port].info.lids()))
+        .collect();
+    let taken: BTreeSet<_> = learnt.values().flat_map(|lids| lids.iter()).collect();
+    for (&guid, &lids) in
+        book.iter().filter(|(_, lids)| lids.iter().all(|lid| !taken.contains(&lid)))
+    {
+        learnt.entry(guid).or_insert(lids);
+    }
+    std::mem::replace(book, learnt) != *book
 }
 
 impl Applicant {

@@ -163,6 +163,12 @@ impl Context<'_> {
         self.status.links = subnet.topology.links().count();
     }
 
+    fn keep_lids(&mut self) {
+        if self.brief.mode != Mode::DryRun {
+            self.exchange.while_answering(|| self.operator.keep_lids(&self.brief.lids));
+        }
+    }
+
     fn census(&self) -> String {
         let Status { switches, adapter_ports, links, .. } = self.status;
         let ending = if switches == 1 { "" } else { "es" };

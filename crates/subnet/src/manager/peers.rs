@@ -46,7 +46,7 @@ pub(super) fn describe(subnet: &Subnet, manager: &SmInfo) -> String {
     }
 }
 
-/// A manager shows its SM_Key only to one that introduces itself properly.
+/// It carries our own SMInfo, from which another railsight learns of us at once.
 fn question(me: &SmInfo) -> Smp {
     Smp { contents: me.0, ..Smp::get(AttributeId::SM_INFO, 0) }
 }

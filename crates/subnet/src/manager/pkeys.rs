@@ -69,8 +69,9 @@ impl Policy {
             }
             keys.first = keys.first.or(first_in_table.then_some(main));
         }
-        // If the table is too small, this is not the one to leave out.
-        keys.all.sort_by_key(|key| key.limited() != Pkey::DEFAULT);
+        // Jobs name a key by one index for all hosts, so a host that restarts under us must get the
+        // order that OpenSM gave its neighbours: the default, then by the low byte, then by the high.
+        keys.all.sort_by_key(|key| (key.limited() != Pkey::DEFAULT, key.partition().swap_bytes()));
         keys
     }
 }

@@ -8,8 +8,9 @@ use std::time::Duration;
 use railsight_model::ib::SmState;
 use railsight_wire::mad::{SmControl, SmInfo};
 
-use super::{Context, Ending, Failure, Mode, NewsKind, Role, peers};
+use super::{Context, Ending, Failure, Mode, NewsKind, Role, lids, peers};
 use crate::Subnet;
+use crate::discovery::discover;
 use crate::reception::Call;
 
 const POLL: Duration = Duration::from_millis(250);
@@ -18,6 +19,10 @@ const DOUBT: Duration = Duration::from_millis(700);
 /// A manager that has just been handed the subnet may take this long to call itself master.
 const GRACE: Duration = Duration::from_secs(2);
 const NUDGE: Duration = Duration::from_secs(3);
+/// The subnet is read this often, to keep the LIDs of ports that will be away when we take over.
+const STUDY: Duration = Duration::from_secs(600);
+/// Or after this long, if the master had yet to give them all out.
+const FIRST_STUDY: Duration = Duration::from_secs(20);
 /// How long `--once` waits for a handover. OpenSM finishes its sweep first.
 const HANDOVER: Duration = Duration::from_secs(60);
 
@@ -42,6 +47,9 @@ impl Context<'_> {
         self.tell(NewsKind::Role, format!("STANDBY: {who} is master{plan}"));
         let started = self.exchange.now();
         let (mut heard, mut next_poll, mut next_nudge) = (started, started, started);
+        self.learn_lids(subnet);
+        let is_complete = subnet.end_ports().all(|port| subnet.is_running(port));
+        let mut next_study = started + if is_complete { STUDY } else { FIRST_STUDY };
         loop {
             while let Some(call) = self.exchange.reception.calls.pop_front() {
                 match call {
@@ -85,6 +93,12 @@ impl Context<'_> {
                 next_nudge = now + NUDGE;
                 peers::nudge(&mut self.exchange, subnet, master.guid())?;
             }
+            if now >= next_study && now < heard + DOUBT {
+                if let Some((found, _)) = discover(&mut self.exchange)? {
+                    self.learn_lids(&found);
+                }
+                (heard, next_study) = (self.exchange.now(), now + STUDY);
+            }
             if self.brief.mode == Mode::Once && now >= started + HANDOVER {
                 let why = format!(
                     "{who} is master, and did not hand over: check that both have the same sm_key"
@@ -94,6 +108,12 @@ impl Context<'_> {
             if !self.idle_until(next_poll)? {
                 return Ok(Role::Ended(Ending::Stopped));
             }
+        }
+    }
+
+    fn learn_lids(&mut self, subnet: &Subnet) {
+        if lids::learn(subnet, &mut self.brief.lids) {
+            self.keep_lids();
         }
     }
 

@@ -42,8 +42,11 @@ fn a_lost_link_is_repaired_and_used_again_when_it_returns() {
     assert_mentions(&fabric.tool("sminfo"), &["0x20000000010000b", "SMINFO_MASTER"]);
     assert_mentions(&fabric.tool("ibtracert 1 16"), &["host00015"]);
 
+    let before = fabric.mads();
     fabric.console(r#"Unlink "leaf0002"[6]"#);
     wait_for_up(&manager, 2);
+    // A discovery alone takes 147.
+    assert!(fabric.mads() - before < 100, "{}", fabric.mads() - before);
     assert_eq!(assert_sound(&fabric)["links"], 30);
     fabric.console(r#"ReLink "leaf0002"[6]"#);
     wait_for_up(&manager, 3);

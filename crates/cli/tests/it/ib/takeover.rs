@@ -32,6 +32,25 @@ fn no_lid_and_no_route_of_any_of_opensms_engines_changes() {
 }
 
 #[test]
+fn keys_get_the_indexes_that_opensm_gives_them() {
+    let [ours, theirs] = [true, false].map(|is_ours| {
+        let fabric = Ibsim::fat_tree(SMALL);
+        fabric.write(
+            "keys",
+            "b=0x8102: ALL=full; z=0x0005: ALL; a=0x8201: ALL=full; c=0x8300: ALL_CAS;",
+        );
+        if is_ours {
+            assert_eq!(fabric.sm_once("host00000", "--partitions keys").code, Some(0));
+        } else {
+            fabric.opensm_once("host00000", "-P keys");
+        }
+        ["0", "0,1,3", "0,1 3", "0,1 0"]
+            .map(|port| fabric.tool(&format!("smpquery -D pkeys {port}")))
+    });
+    assert_eq!(ours, theirs);
+}
+
+#[test]
 fn opensms_partitions_prefix_and_qos_are_kept_with_its_files_and_refused_without() {
     let qos = "qos TRUE\nqos_sl2vl 0,1,2,3,9,10,15,15,15,15,15,15,15,15,15,15\n\
                qos_vlarb_high 0:4,9:16\nqos_vlarb_low 1:64,2:128,3:192\n";

@@ -54,8 +54,10 @@ impl Ibsim {
         ibsim
     }
 
-    pub(crate) fn id(&self) -> u32 {
-        self.simulator.id()
+    /// How many MADs have been sent so far: ibsim makes one read for each.
+    pub(crate) fn mads(&self) -> u64 {
+        let io = fs::read_to_string(format!("/proc/{}/io", self.simulator.id())).unwrap();
+        field(&io, "syscr").trim().parse().unwrap()
     }
 
     pub(crate) fn read(&self, name: &str) -> String {

@@ -9,7 +9,7 @@ use railsight_model::text;
 use super::Master;
 use super::administration::view;
 use crate::Subnet;
-use crate::manager::{Failure, Mode, NewsKind, forwarding, lids, pkeys, ports, qos};
+use crate::manager::{Failure, NewsKind, forwarding, lids, pkeys, ports, qos};
 use crate::smp::Fault;
 
 fn is_finished(subnet: &Subnet, port: PortId) -> bool {
@@ -58,10 +58,8 @@ impl Master<'_, '_> {
             self.subnet.end_ports().any(|port| self.subnet.topology[port].lids.is_none());
         let Some(old_book) = needs_any.then(|| context.brief.lids.clone()) else { return };
         let unserved = lids::assign(&mut self.subnet, &mut context.brief);
-        if context.brief.mode != Mode::DryRun
-            && (context.brief.lids != old_book || !self.has_been_up)
-        {
-            context.exchange.while_answering(|| context.operator.keep_lids(&context.brief.lids));
+        if context.brief.lids != old_book || !self.has_been_up {
+            context.keep_lids();
         }
         for &port in &unserved {
             let name = self.subnet.topology.port_name(port);
