@@ -22,6 +22,8 @@ pub struct Update {
     pub moved: usize,
     /// What an operator should know of these tables, in sentences.
     pub warnings: Vec<String>,
+    /// Likewise, of the way there.
+    pub notes: Vec<String>,
 }
 
 /// What the last update left.
@@ -42,7 +44,7 @@ struct Draft {
     traffic: Traffic,
     /// `None` if these tables are to be the home.
     home: Option<Home>,
-    warnings: Vec<String>,
+    notes: Vec<String>,
 }
 
 pub struct Router {
@@ -139,8 +141,10 @@ impl Router {
                 None => {}
             }
         }
-        let warnings = Vec::new();
-        self.install(Draft { graph, plan, tables, traffic, home: None, warnings }, topology)
+        self.install(
+            Draft { graph, plan, tables, traffic, home: None, notes: Vec::new() },
+            topology,
+        )
     }
 
     /// Starts from tables of which nothing is known but what they hold.
@@ -195,26 +199,26 @@ impl Router {
         kept: Option<(Tables, Traffic)>,
         home: Option<Home>,
     ) -> Result<Draft, RouteError> {
-        let mut warnings = Vec::new();
+        let mut notes = Vec::new();
         let replace = || {
             plan.rule_out_loops(&graph);
-            warnings.push(
+            notes.push(
                 "Routes that worked are replaced, since keeping them all makes a credit loop."
                     .into(),
             );
             Repair { graph: &graph, plan: &plan, held: &self.tables }.keeping_to_the_order()
         };
         let (tables, traffic) = kept.or_else(replace).ok_or_else(unreachable)?;
-        Ok(Draft { graph, plan, tables, traffic, home, warnings })
+        Ok(Draft { graph, plan, tables, traffic, home, notes })
     }
 
     /// Checks a draft for credit loops, and makes it the present tables.
     fn install(&mut self, draft: Draft, topology: &Topology) -> Result<Update, RouteError> {
-        let Draft { graph, plan, tables, mut traffic, home, mut warnings } = draft;
+        let Draft { graph, plan, tables, mut traffic, home, mut notes } = draft;
         debug_assert!(traffic.is_that_of(&graph, &tables));
         let transition = Transition::new(&graph, &self.tables, &tables);
         let is_seamless = transition.is_seamless(&mut traffic.turns);
-        let mut lasting = Vec::from_iter(parts_warning(&graph, topology));
+        let mut warnings = Vec::from_iter(parts_warning(&graph, topology));
         let cycle = if is_seamless { None } else { traffic.turns.sort(&graph).err() };
         if let Some(cycle) = &cycle {
             let name = |&link: &Link| topology.port_name(graph.port_id(link));
@@ -222,22 +226,21 @@ impl Router {
             if !self.may_loop() {
                 return Err(RouteError::Unsound(format!("they have a credit loop: {ports}")));
             }
-            lasting
+            warnings
                 .push(format!("These routes can deadlock: minhop makes the credit loop {ports}."));
         }
         let drain = !is_seamless && cycle.is_none();
         if drain {
-            let warning = "The routes that move are down while they are written, since old and new together could deadlock.";
-            warnings.push(warning.into());
+            let note = "The routes that move are down while they are written, since old and new together could deadlock.";
+            notes.push(note.into());
         }
         let (waves, moved) = transition.waves(drain);
-        warnings.extend_from_slice(&lasting);
 
         self.tables = tables;
         self.found.clear();
         let home = home.unwrap_or_else(|| Home::new(&graph, &plan, self.tables.clone()));
-        self.routed = Some(Routed { graph, plan, traffic, home, warnings: lasting });
-        Ok(Update { waves, moved, warnings })
+        self.routed = Some(Routed { graph, plan, traffic, home, warnings: warnings.clone() });
+        Ok(Update { waves, moved, warnings, notes })
     }
 }
 

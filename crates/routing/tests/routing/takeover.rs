@@ -35,7 +35,7 @@ fn sound_tables_are_kept_and_those_with_a_credit_loop_are_replaced() {
         let looped = subnet.judge().has_credit_loop();
         let update = subnet.update();
         assert_eq!(
-            (writes(&update) > 0, !update.warnings.is_empty()),
+            (writes(&update) > 0, !(update.warnings.is_empty() && update.notes.is_empty())),
             (looped, looped),
             "seed {seed}"
         );

@@ -9,7 +9,7 @@ use railsight_sim::shapes;
 use railsight_subnet::manager::{Brief, Ending, Mode, Order};
 use railsight_wire::mad::{AttributeId, Method, PortState};
 
-use crate::support::{Lab, partitions, small_tree, three_levels};
+use crate::support::{Lab, partitions, seconds, small_tree, three_levels};
 
 const UP: Ending = Ending::Up { problems: 0 };
 
@@ -279,6 +279,20 @@ fn an_m_key_locks_out_a_manager_without_it() {
     lab.assert_ruled_from(lab.host(0));
     assert_eq!(lab.once(lab.host(7), keyed).unwrap(), UP);
     lab.assert_ruled_from(lab.host(7));
+}
+
+#[test]
+fn a_stranger_cannot_outlast_the_m_key_lease() {
+    let lab = Lab::new(small_tree());
+    let mut keyed = Brief::default();
+    let settings = &mut keyed.settings;
+    (settings.m_key, settings.m_key_protection_level, settings.m_key_lease_period) = (Key(7), 2, 3);
+    let manager = lab.bring_up(lab.host(0), keyed);
+    for _ in 0..2 {
+        assert!(lab.once(lab.host(7), Brief { mode: Mode::DryRun, ..Brief::default() }).is_err());
+        lab.run_for(seconds(5));
+    }
+    manager.assert_told("host00007 was sent an SMP with the wrong M_Key");
 }
 
 #[test]

@@ -15,7 +15,7 @@ fn intact_trees_come_up_without_shift_contention() {
         "--radix 8 --hosts 32 --rails 4",
     ] {
         let fabric = Ibsim::fat_tree(shape);
-        let outcome = fabric.sm_once("host00000", "");
+        let outcome = fabric.sm_once("leaf0001", "");
         assert_eq!(outcome.code, Some(0), "{outcome:#?}");
         assert_mentions(&outcome.stderr, &["routed by ftree", "SUBNET UP"]);
         assert_eq!(assert_sound(&fabric)["shift_contention"]["worst"], 1, "{shape}");
@@ -55,7 +55,7 @@ fn a_lost_link_is_repaired_and_used_again_when_it_returns() {
 
     let address = manager.line_after("metrics on http://");
     let metrics = crate::support::process::sh(&format!("curl -sS http://{address}"));
-    assert_mentions(&metrics, &["railsight_sm_configurations_total 3"]);
+    assert_mentions(&metrics, &[r#"state="master"} 1"#, "railsight_sm_routes_moved_total"]);
     manager.signal(Signal::SIGTERM);
     assert_eq!(manager.exit_code(), Some(0));
 }
@@ -110,12 +110,9 @@ fn partitions_are_reloaded_on_sighup_and_a_bad_file_changes_nothing() {
     tables().iter().for_each(|table| assert_mentions(table, &["0x7fff 0x8123 0x0000"]));
 
     let before = tables();
-    fabric.write(
-        "partitions.conf",
-        &tenant.replace("=full;\n", "=ful;\n").replacen("=ful;", "=full;", 1),
-    );
+    fabric.write("partitions.conf", &tenant.replace("03=full", "03=fill"));
     manager.signal(Signal::SIGHUP);
-    assert_mentions(&manager.line_after("line 2"), &["ful"]);
+    assert_mentions(&manager.line_after("line 2"), &["fill"]);
     assert_eq!(tables(), before);
 
     fabric.write("partitions.conf", &tenant.replace("0x0123", "0x0456"));

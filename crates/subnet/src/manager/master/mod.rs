@@ -158,7 +158,9 @@ impl<'c, 'a> Master<'c, 'a> {
 
     /// Configures the subnet as it was discovered, and returns it.
     pub(super) fn rehearse(mut self) -> Result<Subnet, Failure> {
-        while !self.configure()? {}
+        while !self.configure()? {
+            self.work.unread.clear();
+        }
         Ok(self.subnet)
     }
 

@@ -53,7 +53,11 @@ impl Master<'_, '_> {
             }
             TrapNumber::BUFFER_OVERRUN => format!("{place} keeps overrunning its buffers"),
             TrapNumber::FLOW_CONTROL_WATCHDOG => format!("{place} gets no flow control updates"),
-            TrapNumber::BAD_M_KEY => format!("{node} was sent an SMP with the wrong M_Key"),
+            TrapNumber::BAD_M_KEY => {
+                // Its lease has begun to run out, and an SMP with the right key stops that.
+                self.work.read(issuer, Step::Port);
+                format!("{node} was sent an SMP with the wrong M_Key")
+            }
             TrapNumber::BAD_PKEY | TrapNumber::BAD_PKEY_AT_SWITCH => {
                 format!("{node} dropped a packet for its P_Key")
             }

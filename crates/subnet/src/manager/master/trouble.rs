@@ -105,7 +105,7 @@ impl Master<'_, '_> {
 
     /// Arranges another try for what failed, or gives up on it. Returns whether a link was dropped.
     pub(super) fn strike(&mut self, faults: &[Fault]) -> bool {
-        let mut seen = BTreeSet::new();
+        let mut is_last_strike = BTreeMap::new();
         let mut hopeless = Vec::new();
         for &fault in faults {
             // Silence is a whole switch's, but a refusal is one port's.
@@ -114,10 +114,14 @@ impl Master<'_, '_> {
             } else {
                 self.subnet.topology.end_port(fault.port)
             };
-            self.work.read(fault.port, Step::Port);
-            self.work.sweep = true;
-            if seen.insert(culprit) && self.troubles.strike(culprit) {
-                hopeless.push((culprit, fault));
+            let is_last = *is_last_strike.entry(culprit).or_insert_with(|| {
+                let is_last = self.troubles.strike(culprit);
+                hopeless.extend(is_last.then_some((culprit, fault)));
+                is_last
+            });
+            if !is_last {
+                self.work.read(fault.port, Step::Port);
+                self.work.sweep = true;
             }
             if fault.refusal.is_none() {
                 // The Set may have gone through, and with it our key.
@@ -131,7 +135,8 @@ impl Master<'_, '_> {
             if self.subnet.reaches(culprit) && !self.tolerate(culprit, fault) {
                 let name = self.subnet.topology.port_name(fault.port);
                 self.leave_out(culprit, &format!("{name} {fault}"));
-                has_dropped = true;
+                // What it hid was not asked in time.
+                (has_dropped, self.work.sweep) = (true, true);
             }
         }
         if !faults.is_empty() {
