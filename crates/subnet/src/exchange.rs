@@ -239,7 +239,8 @@ impl<'p> Exchange<'p> {
 
     /// Sends an SMP of any kind once, under a new transaction id.
     pub(crate) fn request(&mut self, to: Address, mut mad: Mad) -> io::Result<TransactionId> {
-        self.last_transaction.0 = self.last_transaction.0.wrapping_add(1);
+        // The upper half of the ids is the administrator's.
+        self.last_transaction.0 = (self.last_transaction.0 + 1) & (u32::MAX >> 1);
         self.sent += 1;
         self.port.request(to, mad.set_transaction(self.last_transaction), self.timeout)?;
         Ok(self.last_transaction)

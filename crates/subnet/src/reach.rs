@@ -36,6 +36,11 @@ impl Subnet {
         if self.topology[port.node].is_switch() { port.number.0 != 0 } else { port == self.local }
     }
 
+    /// Whether we are on an adapter whose cable leads nowhere.
+    pub(crate) fn is_cut_off(&self) -> bool {
+        !self.topology[self.local.node].is_switch() && self.topology[self.local].peer().is_none()
+    }
+
     pub fn reaches(&self, port: PortId) -> bool {
         self.route_to(port).is_some()
     }

@@ -50,9 +50,7 @@ impl Context<'_> {
         loop {
             let started = self.exchange.now();
             let trouble = match discover(&mut self.exchange)? {
-                Some((subnet, changes))
-                    if subnet.local.number.0 == 0 || subnet[subnet.local].info.is_up() =>
-                {
+                Some((subnet, changes)) if !subnet.is_cut_off() => {
                     self.exchange
                         .reception
                         .me
@@ -65,6 +63,9 @@ impl Context<'_> {
                         format!("discovered {} in {took:.2} s", self.census()),
                     );
                     return Ok(Some(survey));
+                }
+                Some((subnet, _)) if subnet[subnet.local].info.is_up() => {
+                    "the node at the far end of the local port's cable does not answer: it is hung, or holds another M_Key"
                 }
                 Some(_) => "the local port's link is down: check its cable and its switch",
                 None => {

@@ -6,7 +6,7 @@ use std::io;
 use railsight_model::Lid;
 use railsight_model::ib::{NodeId, PortId, PortNumber, SmSettings, Table};
 use railsight_routing::{Router, Write};
-use railsight_wire::mad::{AttributeId, SwitchInfo};
+use railsight_wire::mad::{AttributeId, PortState, SwitchInfo};
 
 use crate::Subnet;
 use crate::exchange::Exchange;
@@ -21,6 +21,29 @@ fn top(switch: &SwitchInfo) -> Option<Lid> {
     Some(switch.linear_top()).filter(|top| top.is_unicast() && top.0 < switch.linear_cap())
 }
 
+/// Takes the tables of those `switches` out of force that have no active link. Such a switch has
+/// restarted, and whatever it seems to hold must not meet traffic.
+pub(super) fn void_idle(
+    exchange: &mut Exchange,
+    subnet: &mut Subnet,
+    switches: &BTreeSet<NodeId>,
+) -> io::Result<Vec<Fault>> {
+    let is_idle = |&&switch: &&NodeId| {
+        let mut ports = subnet.topology[switch].port_numbers().skip(1);
+        ports.all(|number| subnet[switch.port(number)].info.state() < PortState::ACTIVE)
+    };
+    let idle =
+        switches.iter().filter(is_idle).filter(|&&switch| top(&subnet[switch].switch).is_some());
+    let voided = |&switch: &NodeId| {
+        (
+            management(switch),
+            *subnet[switch].switch.clone().set_linear_top(Lid(0)).set_port_state_changed(false),
+        )
+    };
+    let steps = idle.map(voided).collect();
+    set_switch_info(exchange, subnet, steps)
+}
+
 /// Tells `router` what the switches in `unknown` hold, and removes those that answered.
 pub(super) fn read(
     exchange: &mut Exchange,
@@ -28,7 +51,6 @@ pub(super) fn read(
     router: &mut Router,
     unknown: &mut BTreeSet<NodeId>,
 ) -> io::Result<Vec<Fault>> {
-    unknown.retain(|&switch| subnet.reaches(management(switch)));
     let blank = |&switch: &NodeId| {
         (switch, top(&subnet[switch].switch).map(Table::empty).unwrap_or_default())
     };

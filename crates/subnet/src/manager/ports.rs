@@ -4,7 +4,8 @@ use std::io;
 
 use railsight_model::Lid;
 use railsight_model::ib::{PortId, SmSettings};
-use railsight_wire::mad::{AttributeId, Capabilities, PortInfo, PortState};
+use railsight_wire::mad::{Attribute, AttributeId, Capabilities, PortInfo, PortState};
+use rustc_hash::FxHashMap;
 
 use super::qos;
 use crate::Subnet;
@@ -87,16 +88,34 @@ pub(super) fn arm(
     settings: &SmSettings,
     ports: &[PortId],
 ) -> io::Result<Vec<Fault>> {
-    let mut differing = Vec::new();
-    for &port in ports {
-        let facts = &subnet[port];
-        if facts.done.pkeys && !facts.done.port_info {
-            let is_right = wanted(subnet, settings, port) == facts.info.unchanged();
-            subnet[port].done.port_info = is_right;
-            differing.extend((!is_right).then_some(port));
-        }
+    let contents = |subnet: &Subnet, port| wanted(subnet, settings, port);
+    let difference = |subnet: &Subnet, port: PortId| -> Attribute {
+        let (wanted, present) = (contents(subnet, port), subnet[port].info.unchanged());
+        std::array::from_fn(|index| wanted.0[index] ^ present.0[index])
+    };
+    let is_due = |&port: &PortId| subnet[port].done.pkeys && !subnet[port].done.port_info;
+    let mut due: Vec<_> = ports.iter().copied().filter(is_due).collect();
+    due.sort_unstable();
+    // A switch may acknowledge a field that it does not have, and then seems to need it for ever.
+    // One port of each goes first, and shows which differences no Set will remove.
+    let mut faults = Vec::new();
+    let mut incurable = FxHashMap::default();
+    for is_trial in [true, false] {
+        due.retain(|&port| {
+            let known =
+                incurable.get(&port.node).filter(|_| port.number.0 != 0).unwrap_or(&[0; 64]);
+            let is_right =
+                difference(subnet, port).iter().zip(known).all(|(bits, known)| bits & !known == 0);
+            subnet[port].done.port_info |= is_right;
+            !subnet[port].done.port_info
+        });
+        let trials = due.chunk_by(|a, b| a.node == b.node).filter(|ports| ports.len() > 2);
+        let batch = if is_trial { trials.map(|ports| ports[1]).collect() } else { due.clone() };
+        faults = set(exchange, subnet, &batch, contents)?;
+        let tried = batch.iter().filter(|&&port| is_trial && subnet[port].done.port_info);
+        incurable.extend(tried.map(|&port| (port.node, difference(subnet, port))));
     }
-    set(exchange, subnet, &differing, |subnet, port| wanted(subnet, settings, port))
+    Ok(faults)
 }
 
 /// Activates the ports that are ready at both ends of their link.

@@ -13,9 +13,9 @@ use crate::Subnet;
 use crate::discovery::discover;
 use crate::reception::Call;
 
-const POLL: Duration = Duration::from_millis(250);
+const POLL: Duration = Duration::from_millis(200);
 /// After this long without an answer, the master's port is asked whether it still runs.
-const DOUBT: Duration = Duration::from_millis(700);
+const DOUBT: Duration = Duration::from_millis(300);
 /// A manager that has just been handed the subnet may take this long to call itself master.
 const GRACE: Duration = Duration::from_secs(2);
 const NUDGE: Duration = Duration::from_secs(3);

@@ -3,7 +3,7 @@
 use std::io;
 use std::mem;
 
-use railsight_model::ib::PortId;
+use railsight_model::ib::{PortId, PortNumber};
 use railsight_model::text;
 
 use super::Master;
@@ -77,7 +77,11 @@ impl Master<'_, '_> {
     fn prepare(&mut self, ports: &[PortId]) -> io::Result<Vec<Fault>> {
         let (exchange, settings) = (&mut self.context.exchange, &self.context.brief.settings);
         let subnet = &mut self.subnet;
-        let mut faults = pkeys::read(exchange, subnet, ports)?;
+        self.work
+            .unknown_tables
+            .retain(|switch| subnet.reaches(switch.port(PortNumber::MANAGEMENT)));
+        let mut faults = forwarding::void_idle(exchange, subnet, &self.work.unknown_tables)?;
+        faults.extend(pkeys::read(exchange, subnet, ports)?);
         let written = pkeys::write(exchange, subnet, &self.policy, ports)?;
         faults.extend(written.faults);
         self.work.rekeyed_ports += written.changed_ports;

@@ -228,8 +228,8 @@ impl<'c, 'a> Master<'c, 'a> {
     fn check_own_port(&mut self) -> Option<Role> {
         let ours = &self.subnet[self.subnet.local];
         let our_lid = self.subnet.topology[self.subnet.local].lids.map(|lids| lids.base());
-        let why = if self.subnet.local.number.0 != 0 && !ours.info.is_up() {
-            "the local port's link is down"
+        let why = if self.subnet.is_cut_off() {
+            "nothing can be reached from the local port"
         } else if ours.done.port_info && Some(ours.info.master_lid()) != our_lid {
             "another manager has set up the local port"
         } else {
