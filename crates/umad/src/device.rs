@@ -19,6 +19,10 @@ const RMPP_RETRIES: u32 = 3;
 /// How many requests with a global route header can await their responses.
 const GLOBAL_ROUTES: usize = 4096;
 
+/// With this many responses due, letting them gather for a moment costs less than waking for each.
+const STREAM: usize = 32;
+const GATHERING: Duration = Duration::from_micros(150);
+
 /// A request's sender, and both halves of its transaction id.
 type Exchange = (Lid, u32, TransactionId);
 
@@ -32,6 +36,8 @@ pub struct Umad {
     /// Virtual functions share a LID, so a response to one needs the GID that its request bore.
     global_routes: VecDeque<(Exchange, GlobalRoute)>,
     has_sent: bool,
+    /// Roughly: it goes to zero whenever the port falls quiet.
+    responses_due: usize,
     outgoing: Vec<u8>,
     incoming: Vec<u8>,
 }
@@ -85,6 +91,7 @@ impl Umad {
             agents,
             global_routes: VecDeque::new(),
             has_sent: false,
+            responses_due: 0,
             outgoing: Vec::new(),
             incoming: vec![0; Header::BYTES + Mad::BYTES],
         })
@@ -131,6 +138,7 @@ impl Umad {
                 Ok(length) => {
                     let mad = self.incoming.get(header_bytes..length).map(Mad::from_bytes);
                     if let Some(arrival) = mad.and_then(|mad| self.arrival(&header, mad)) {
+                        self.responses_due = self.responses_due.saturating_sub(1);
                         return Ok(Some(arrival));
                     }
                 }
@@ -180,6 +188,7 @@ impl MadPort for Umad {
     fn request(&mut self, to: Address, mad: &Mad, timeout: Duration) -> io::Result<()> {
         // With no timeout the kernel expects no response, and drops the one that comes.
         let timeout_ms = timeout.as_millis().clamp(1, i32::MAX as u128) as u32;
+        self.responses_due += 1;
         self.send(Header { timeout_ms, ..self.header(to, mad.class())? }, mad.bytes())
     }
 
@@ -203,8 +212,18 @@ impl MadPort for Umad {
         if left.is_zero() {
             return Ok(None);
         }
+        if self.responses_due >= STREAM {
+            std::thread::sleep(GATHERING.min(left));
+            if let Some(arrival) = self.take()? {
+                return Ok(Some(arrival));
+            }
+        }
         self.device.descriptor().wait(left);
-        self.take()
+        let arrival = self.take()?;
+        if arrival.is_none() {
+            self.responses_due = 0;
+        }
+        Ok(arrival)
     }
 
     fn claim_for_manager(&mut self) -> io::Result<()> {
