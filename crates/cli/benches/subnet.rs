@@ -41,12 +41,9 @@ impl Manager {
     }
 
     fn routing_seconds(self, log: &str) -> f64 {
-        let line = |marker| log.lines().find(|line| line.contains(marker)).unwrap();
         match self {
-            Self::Railsight => number_after(line("routed by"), " in "),
-            Self::OpenSm => {
-                clock(line("tables configured")) - clock(line("STARTING SWITCH TABLE CONFIG"))
-            }
+            Self::Railsight => number_after(log, "routed by ftree in "),
+            Self::OpenSm => clock(log, "tables configured") - clock(log, "STARTING SWITCH TABLE"),
         }
     }
 }
@@ -154,9 +151,10 @@ fn number_after(text: &str, marker: &str) -> f64 {
     text.split_once(marker).unwrap().1.split_whitespace().next().unwrap().parse().unwrap()
 }
 
-/// The time of day of one of OpenSM's lines: `Dec 25 15:04:05 123456 […`.
-fn clock(line: &str) -> f64 {
-    let words: Vec<_> = line.split_whitespace().collect();
+/// When OpenSM logged `marker`, in seconds of the day. An entry begins `Dec 25 15:04:05 123456 [`.
+fn clock(log: &str, marker: &str) -> f64 {
+    let entry = log.split_once(marker).unwrap().0.lines().rfind(|line| line.contains(" -> "));
+    let words: Vec<_> = entry.unwrap().split_whitespace().collect();
     let seconds =
         words[2].split(':').fold(0.0, |sum, part| sum * 60.0 + part.parse::<f64>().unwrap());
     seconds + words[3].parse::<f64>().unwrap() / 1e6
