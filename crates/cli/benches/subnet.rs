@@ -62,15 +62,15 @@ fn main() {
 fn speed() {
     for manager in Manager::BOTH.into_iter().cycle().take(2 * RUNS) {
         let fabric = Ibsim::fat_tree(LARGE);
-        let started = Instant::now();
+        let (loading, started) = (fabric.mads(), Instant::now());
         let daemon = manager.start(&fabric, "host00000", 0);
         let cold = until(&daemon, "SUBNET UP", 1, started);
-        let (routing, cold_smps) = (manager.routing_seconds(&daemon.log()), settled_smps(&fabric));
+        let (routing, settled) = (manager.routing_seconds(&daemon.log()), settled_smps(&fabric));
 
         let (ups, started) = (daemon.log().matches("SUBNET UP").count(), Instant::now());
         fabric.console(r#"Unlink "leaf0100"[40]"#);
         let repair = until(&daemon, "SUBNET UP", ups + 1, started);
-        let repair_smps = fabric.mads() - cold_smps;
+        let (cold_smps, repair_smps) = (settled - loading, fabric.mads() - settled);
         let status = fs::read_to_string(format!("/proc/{}/status", daemon.id())).unwrap();
         println!(
             "{manager:?}: routing {routing:.3} s; cold start {cold:.2} s and {cold_smps} SMPs; \
