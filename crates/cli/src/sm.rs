@@ -18,7 +18,7 @@ use crate::{connect, daemon, home, settings};
 
 #[derive(Args)]
 #[command(
-    after_help = "SIGHUP reloads the partitions file. Exit status of --once: 0 the subnet is up, \
+    after_help = "SIGHUP reloads the partitions file and checks the whole subnet. Exit status of --once: 0 the subnet is up, \
                         1 it has problems or another master, 2 could not run or refused a takeover."
 )]
 pub(crate) struct SmArgs {

@@ -1,4 +1,4 @@
-//! SIGHUP: the partitions file is read again, away from the manager's thread.
+//! SIGHUP: the partitions file is read again, away from the manager's thread, and the subnet checked.
 
 use std::sync::{Arc, mpsc};
 
@@ -16,11 +16,15 @@ pub(crate) async fn on_signal(
     board: Arc<Board>,
 ) {
     while hangups.recv().await.is_some() {
-        let (Some(file), board) = (file.clone(), board.clone()) else {
-            tracing::warn!("there is no partitions file to reload: start with --partitions");
-            continue;
-        };
-        if let Ok(Some(order)) = spawn_blocking(move || reload(&file, &board)).await {
+        let mut repartition = None;
+        if let (Some(file), board) = (file.clone(), board.clone()) {
+            let Ok(Some(order)) = spawn_blocking(move || reload(&file, &board)).await else {
+                continue;
+            };
+            repartition = Some(order);
+        }
+        tracing::info!("SIGHUP: checking the whole subnet");
+        for order in repartition.into_iter().chain([Order::Recheck]) {
             let _the_manager_may_have_ended = orders.send(order);
         }
     }

@@ -40,7 +40,7 @@ fn find_port(wish: &Wish, brief: &mut Brief, desk: &Desk) -> Result<Option<Local
         }
         match desk.orders.recv_timeout(LINK_POLL) {
             Ok(Order::Repartition(partitions)) => brief.partitions = partitions,
-            Err(RecvTimeoutError::Timeout) => {}
+            Ok(Order::Recheck) | Err(RecvTimeoutError::Timeout) => {}
             Ok(Order::Stop) | Err(RecvTimeoutError::Disconnected) => return Ok(None),
         }
     }

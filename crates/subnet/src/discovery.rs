@@ -4,8 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
 use railsight_model::Guid;
-use railsight_model::ib::{Node, NodeKind, PortId, PortNumber};
-use railsight_wire::mad::{AttributeId, NodeDescription, NodeInfo, PortInfo, SwitchInfo};
+use railsight_model::ib::{Node, NodeId, NodeKind, PortId, PortNumber};
+use railsight_wire::mad::{
+    AttributeId, NodeDescription, NodeInfo, PortInfo, PortState, SwitchInfo,
+};
 use rustc_hash::FxHashMap;
 
 use crate::Subnet;
@@ -41,6 +43,8 @@ pub(crate) struct Changes {
     pub lost: Vec<(PortId, PortId)>,
     /// Ports without a link in use that are now down.
     pub fell: Vec<PortId>,
+    /// Switches that reported a change.
+    pub stirred: BTreeSet<NodeId>,
     pub dead_ends: BTreeMap<PortId, DeadEnd>,
     /// Of nodes that were there before.
     pub faults: Vec<Fault>,
@@ -54,6 +58,7 @@ pub(crate) fn discover(exchange: &mut Exchange) -> io::Result<Option<(Subnet, Ch
     let Some((local, kind)) = local.and_then(|info| Some((info, sensible(&info)?))) else {
         return Ok(None);
     };
+    exchange.reception.me.set_guid(local.port_guid());
     let mut subnet = Subnet::new(&local, kind);
     let mut changes = Changes::default();
     let steps = first_steps(&subnet, subnet.local);
@@ -70,8 +75,40 @@ pub(crate) fn discover(exchange: &mut Exchange) -> io::Result<Option<(Subnet, Ch
             explore(exchange, &mut subnet, &mut changes, steps)?;
         }
     }
+    prefer_running_twins(exchange, &mut subnet, &mut changes)?;
     subnet.prune();
     Ok(Some((subnet, changes)))
+}
+
+/// Of two nodes with one GUID, the first that is met stays. But if only the other is in use, that one.
+fn prefer_running_twins(
+    exchange: &mut Exchange,
+    subnet: &mut Subnet,
+    changes: &mut Changes,
+) -> io::Result<()> {
+    let is_active = |subnet: &Subnet, port: PortId| subnet[port].info.state() >= PortState::ACTIVE;
+    for (near, why) in changes.dead_ends.clone() {
+        let DeadEnd::Duplicate(_, taken) = why else { continue };
+        let (first, node) = (subnet.topology.end_port(taken), &subnet.topology[taken.node]);
+        let mut cables =
+            node.cables().filter(|&(number, _)| node.is_switch() || number == taken.number);
+        let is_idle = cables.all(|(_, far)| !is_active(subnet, far));
+        drop(cables);
+        if is_idle && is_active(subnet, near) && first != subnet.local {
+            let neighbours = subnet.unplug(first);
+            subnet.retrace();
+            for ports in [vec![near], changes.dead_ends.keys().copied().chain(neighbours).collect()]
+            {
+                explore(
+                    exchange,
+                    subnet,
+                    changes,
+                    ports.into_iter().map(|port| (port, Step::Port)).collect(),
+                )?;
+            }
+        }
+    }
+    Ok(())
 }
 
 /// Does `steps`, follows every link that they show to be new, and adds what it finds to `changes`.

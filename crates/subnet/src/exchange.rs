@@ -104,6 +104,10 @@ impl<'p> Exchange<'p> {
         }
     }
 
+    pub(crate) fn claim_port(&mut self) -> io::Result<()> {
+        self.port.claim_for_manager()
+    }
+
     pub(crate) fn now(&self) -> Instant {
         self.port.now()
     }
@@ -252,7 +256,11 @@ impl<'p> Exchange<'p> {
             let id = self.post_along(&DirectedRoute::LOCAL, self.m_key, &Smp::get(attribute, 0))?;
             let deadline = self.now() + self.timeout;
             while self.now() < deadline {
-                let Some(Arrival::Mad(from, mad)) = self.port.receive(deadline)? else { continue };
+                let (from, mad) = match self.port.receive(deadline)? {
+                    Some(Arrival::Mad(from, mad)) => (from, mad),
+                    Some(Arrival::Unanswered(lost)) if lost == id => break,
+                    _ => continue,
+                };
                 if (mad.method(), mad.transaction()) == (Method::GET_RESPONSE, id) {
                     return Ok((mad.status() == Status::OK).then(|| mad.attribute()));
                 }

@@ -39,7 +39,7 @@ impl Reception {
     pub(crate) fn new(settings: &SmSettings) -> Self {
         let mut me = SmInfo::default();
         me.set_sm_key(settings.sm_key).set_priority(settings.priority.unwrap_or_default());
-        me.set_state(SmState::Discovering);
+        me.set_state(SmState::NotActive);
         Self {
             me,
             was_asked_to_serve: settings.priority.is_some(),
@@ -123,11 +123,12 @@ impl Reception {
         Some(response)
     }
 
-    /// The transitions of IBA 14.4.1 that another manager can ask for.
+    /// The transitions of IBA 14.4.1 that another manager can ask for. Like OpenSM, we also hand
+    /// over and accept a handover during discovery.
     fn obey(&mut self, control: SmControl, sender: SmInfo) -> Status {
         let next = match (control, self.me.state()) {
-            (SmControl::HANDOVER, SmState::Standby | SmState::Master)
-                if self.was_asked_to_serve =>
+            (SmControl::HANDOVER, state)
+                if state != SmState::NotActive && self.was_asked_to_serve =>
             {
                 SmState::Master
             }

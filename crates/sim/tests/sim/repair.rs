@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
+use railsight_model::Lid;
 use railsight_model::ib::PortId;
 use railsight_sim::shapes::{self, Dice};
-use railsight_subnet::manager::Brief;
-use railsight_wire::mad::{AttributeId, Method};
+use railsight_subnet::manager::{Brief, Order};
+use railsight_wire::mad::{Address, AttributeId, DirectedRoute, Mad, MadPort, Method};
 
 use crate::support::{Lab, seconds, small_tree, three_levels};
 
@@ -61,7 +62,7 @@ fn a_quiet_subnet_is_only_asked_and_never_written() {
     lab.reset_counts();
     lab.run_for(seconds(100));
     assert_eq!((lab.counts().sets(), manager.ups()), (0, 1));
-    assert!((60..=70).contains(&lab.counts().total()), "{:?}", lab.counts().smps);
+    assert!(lab.counts().total() < 400, "{:?}", lab.counts().smps);
 }
 
 #[test]
@@ -94,6 +95,65 @@ fn a_flapping_link_is_kept_out_and_costs_no_more_writes() {
     let wait = manager.after(|| lab.relink(link));
     assert!((seconds(40)..seconds(42)).contains(&wait), "{wait:?}");
     manager.assert_told("is flapping (4 falls lately)");
+    lab.assert_whole();
+}
+
+#[test]
+fn a_bounce_too_quick_to_see_still_restarts_the_hold() {
+    let lab = Lab::new(small_tree());
+    let manager = lab.bring_up(lab.host(0), Brief::default());
+    let link = lab.port("leaf0001", 7);
+    manager.after(|| lab.unlink(link));
+    lab.relink(link);
+    lab.run_for(seconds(4));
+    lab.unlink(link);
+    assert!(manager.after(|| lab.relink(link)) >= seconds(10));
+}
+
+#[test]
+fn a_cable_that_loses_everything_costs_only_itself() {
+    let lab = Lab::new(small_tree());
+    let manager = lab.bring_up(lab.host(0), Brief::default());
+    manager.after(|| lab.unlink(lab.port("leaf0000", 6)));
+    let cable = lab.port("leaf0000", 5);
+    manager.after(|| lab.change_faults(|faults| faults.link_loss = [(cable, 1.0)].into()));
+    manager.assert_told("behind leaf0000[5]");
+    assert!(!manager.log().contains("out of reach"));
+    assert_eq!((manager.status().switches, manager.status().links), (6, 30));
+    assert!(routes(&lab, 16).iter().flatten().all(|&port| port != cable));
+}
+
+/// Sets an attribute of `host00001` or its leaf behind the manager's back.
+fn meddle(lab: &Lab, route: &[u8], attribute: AttributeId, contents: [u8; 64]) {
+    let mut smp = Mad::directed(&DirectedRoute::new(route).unwrap(), Method::SET, attribute);
+    let mut port = lab.attach(lab.host(1));
+    port.request(Address::DIRECTED, smp.set_attribute(&contents), seconds(1)).unwrap();
+    assert!(port.receive(lab.now() + seconds(1)).unwrap().is_some());
+}
+
+#[test]
+fn a_lid_that_somebody_changes_is_put_back_and_a_table_on_request() {
+    let lab = Lab::new(small_tree());
+    let manager = lab.bring_up(lab.host(0), Brief::default());
+    let (lids, tables) = (lab.lids(), lab.tables());
+    let renumbered = *lab.port_info(lab.host(1)).unchanged().set_lid(Lid(99));
+    manager.after(|| meddle(&lab, &[], AttributeId::PORT_INFO, renumbered.0));
+    manager.assert_told("somebody has changed the LID");
+    assert_eq!(lab.lids(), lids);
+
+    meddle(&lab, &[1], AttributeId::LINEAR_FORWARDING, [255; 64]);
+    assert!(lab.tables() != tables);
+    manager.after(|| manager.order(Order::Recheck));
+    lab.assert_whole();
+}
+
+#[test]
+fn a_bounce_of_our_own_link_is_noticed_without_sweeps() {
+    let (lab, mut brief) = (Lab::new(small_tree()), Brief::default());
+    brief.settings.sweep_interval = None;
+    let manager = lab.bring_up(lab.host(0), brief);
+    lab.unlink(lab.host(0));
+    assert!(manager.after(|| lab.relink(lab.host(0))) < seconds(2));
     lab.assert_whole();
 }
 

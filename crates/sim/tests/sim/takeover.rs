@@ -1,7 +1,7 @@
 //! Starting on a subnet that is running already.
 
-use railsight_model::Pkey;
-use railsight_model::ib::{Engine, Key, Lmc, PortNumber, SmState};
+use railsight_model::ib::{Engine, Key, Lmc, NodeId, PortNumber, SmState};
+use railsight_model::{Lid, Pkey};
 use railsight_subnet::manager::{Brief, Ending, Failure, Mode};
 use railsight_wire::mad::{AttributeId, Method};
 
@@ -79,6 +79,52 @@ fn a_takeover_that_would_change_what_jobs_rely_on_needs_force() {
         assert_eq!(lab.pkeys(lab.host(9)), [Pkey(0xffff)]);
         assert_ne!(lab.sl_to_vl(PortNumber(2), lab.port("leaf0001", 6))[9].0, 15);
     }
+}
+
+#[test]
+fn another_lmc_would_renumber_running_hosts() {
+    let lab = Lab::new(small_tree());
+    lab.once(lab.host(0), Brief::default()).unwrap();
+    assert_refused(
+        &lab,
+        changed(|brief| brief.settings.lmc = Lmc::new(2).unwrap()),
+        "LIDs of 16 ports",
+    );
+}
+
+#[test]
+fn of_two_hosts_with_one_guid_the_running_one_stays_wherever_we_start() {
+    let mut plan = small_tree();
+    let [running, twin] = [1, 14].map(|host| NodeId(host).port(PortNumber(1)));
+    (plan[twin.node].guid, plan[twin].guid) = (plan[running.node].guid, plan[running].guid);
+    let lab = Lab::new(plan);
+    for start in [0, 15] {
+        assert_eq!(
+            lab.once(lab.host(start), Brief::default()).unwrap(),
+            Ending::Up { problems: 1 }
+        );
+        assert_eq!((lab.lid(running), lab.lid(twin)), (Lid(2), Lid(0)));
+    }
+}
+
+#[test]
+fn a_running_host_that_does_not_answer_keeps_its_lid_to_itself() {
+    let lab = Lab::new(small_tree());
+    lab.unlink(lab.host(14));
+    lab.once(lab.host(0), Brief::default()).unwrap();
+    lab.set_deaf(lab.host(1).node, true);
+    lab.relink(lab.host(14));
+    lab.once(lab.host(0), Brief::default()).unwrap();
+    assert_eq!((lab.lid(lab.host(1)), lab.lid(lab.host(14))), (Lid(2), Lid(22)));
+}
+
+#[test]
+fn a_manager_on_our_own_port_is_seen() {
+    let lab = Lab::new(small_tree());
+    let _master = lab.bring_up(lab.host(0), Brief::default());
+    let dry_run = lab.once(lab.host(0), changed(|brief| brief.mode = Mode::DryRun)).unwrap();
+    let Ending::DryRun { objections, .. } = dry_run else { panic!("{dry_run:?}") };
+    assert!(objections[0].contains("(master) is running on this port"), "{objections:?}");
 }
 
 #[test]

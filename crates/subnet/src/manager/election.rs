@@ -22,6 +22,14 @@ enum Decision {
     Lead,
 }
 
+fn highest_master(managers: &[SmInfo]) -> Option<SmInfo> {
+    managers
+        .iter()
+        .copied()
+        .filter(|other| other.state() == SmState::Master)
+        .max_by_key(peers::rank)
+}
+
 /// `silent` managers are running but have not answered: one of them may be a busy master.
 fn decide(
     me: &SmInfo,
@@ -30,8 +38,7 @@ fn decide(
     waited: Duration,
     patience: Duration,
 ) -> Decision {
-    let masters = others.iter().filter(|other| other.state() == SmState::Master);
-    if let Some(&master) = masters.max_by_key(|master| peers::rank(master)) {
+    if let Some(master) = highest_master(others) {
         return Decision::Follow(master);
     }
     let has_precedence = |other: &SmInfo| match other.state() {
@@ -51,10 +58,6 @@ impl Context<'_> {
             let started = self.exchange.now();
             let trouble = match discover(&mut self.exchange)? {
                 Some((subnet, changes)) if !subnet.is_cut_off() => {
-                    self.exchange
-                        .reception
-                        .me
-                        .set_guid(subnet.topology[subnet.local].guid.unwrap_or(Guid(0)));
                     let survey = Survey { subnet, changes, started };
                     self.count(&survey.subnet);
                     let took = (self.exchange.now() - started).as_secs_f64();
@@ -76,7 +79,8 @@ impl Context<'_> {
                 return Err(Failure::Unable(trouble.into()));
             }
             if !std::mem::replace(&mut has_complained, true) {
-                self.set_state(SmState::Discovering);
+                // Whoever is there when the link returns, we have no claim against them yet.
+                self.set_state(self.exchange.reception.me.state().min(SmState::Discovering));
                 self.tell(NewsKind::Problem, format!("{trouble}; waiting"));
             }
             if !self.pause(LINK_POLL)? {
@@ -87,43 +91,72 @@ impl Context<'_> {
 
     /// `given_up` is a manager whose silence has lasted long enough already.
     pub(super) fn elect(&mut self, given_up: Option<Guid>) -> Result<Role, Failure> {
-        self.set_state(SmState::Discovering);
+        // OpenSM steps down for a higher manager on sight, even if that one then refuses the subnet.
+        // So we are not active to others until we know that we would take it.
+        let is_willing = self.has_checked_takeover && self.exchange.reception.was_asked_to_serve;
+        self.set_state(if is_willing { SmState::Discovering } else { SmState::NotActive });
         let Some(mut survey) = self.survey()? else { return Ok(Role::Ended(Ending::Stopped)) };
         let subnet = &mut survey.subnet;
-        let started = self.exchange.now();
-        let mut ports = peers::ports(subnet);
-        let master = loop {
+        if !is_willing {
+            let ports = peers::ports(subnet);
+            let master = highest_master(&peers::ask(&mut self.exchange, subnet, &ports)?);
+            if self.brief.mode == Mode::DryRun {
+                return self.rehearse(survey, master).map(Role::Ended);
+            }
+            if let Some(master) = master.filter(|_| !self.exchange.reception.was_asked_to_serve) {
+                return Ok(Role::NotActive(Self::why_not_active(&peers::describe(
+                    subnet, &master,
+                ))));
+            }
+            self.check_takeover(subnet)?;
+            self.set_state(SmState::Discovering);
+        }
+        let (started, mut ports) = (self.exchange.now(), peers::ports(subnet));
+        loop {
             let others = peers::ask(&mut self.exchange, subnet, &ports)?;
             let silent = ports.iter().filter(|&&port| {
                 let guid = subnet.topology[port].guid;
                 guid != given_up && others.iter().all(|other| Some(other.guid()) != guid)
             });
-            let (me, waited) = (&self.exchange.reception.me, self.exchange.now() - started);
-            match decide(me, &others, silent.count(), waited, self.brief.settings.master_patience) {
-                Decision::Follow(master) => break Some(master),
-                Decision::Lead => break None,
+            let (reception, waited) = (&self.exchange.reception, self.exchange.now() - started);
+            let (is_handed_over, was_asked) =
+                (reception.me.state() == SmState::Master, reception.was_asked_to_serve);
+            match decide(
+                &reception.me,
+                &others,
+                silent.count(),
+                waited,
+                self.brief.settings.master_patience,
+            ) {
+                _ if is_handed_over => return Ok(Role::Master(None)),
+                Decision::Lead => return Ok(Role::Master(Some(Box::new(survey)))),
+                Decision::Follow(master) if was_asked => {
+                    return Ok(Role::Standby(Box::new(survey.subnet), master));
+                }
+                Decision::Follow(master) => {
+                    return Ok(Role::NotActive(Self::why_not_active(&peers::describe(
+                        subnet, &master,
+                    ))));
+                }
                 Decision::Wait if self.pause(POLL)? => {
                     ports = peers::still_running(&mut self.exchange, subnet, &ports)?
                 }
                 Decision::Wait => return Ok(Role::Ended(Ending::Stopped)),
             }
-        };
-        if self.brief.mode == Mode::DryRun {
-            return self.rehearse(survey, master).map(Role::Ended);
         }
-        match master {
-            Some(master) if !self.exchange.reception.was_asked_to_serve => {
-                Ok(Role::NotActive(Self::why_not_active(&peers::describe(subnet, &master))))
+    }
+
+    /// After a handover, reads the subnet as the last master has left it.
+    pub(super) fn take_charge(&mut self) -> Result<Role, Failure> {
+        self.set_state(SmState::Master);
+        Ok(match self.survey()? {
+            None => Role::Ended(Ending::Stopped),
+            // We were cut off meanwhile.
+            Some(_) if self.exchange.reception.me.state() != SmState::Master => {
+                Role::Discovering(None)
             }
-            Some(master) => {
-                self.check_takeover(subnet)?;
-                Ok(Role::Standby(Box::new(survey.subnet), master))
-            }
-            None => {
-                self.check_takeover(subnet)?;
-                Ok(Role::Master(Some(Box::new(survey))))
-            }
-        }
+            Some(survey) => Role::Master(Some(Box::new(survey))),
+        })
     }
 
     pub(super) fn why_not_active(master: &str) -> String {

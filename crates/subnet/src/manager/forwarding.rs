@@ -72,7 +72,9 @@ pub(super) fn read(
     for (switch, mut table) in tables {
         let in_force = top(&subnet[switch].switch).map_or(0, |top| top.index() + 1);
         table.entries_mut()[in_force..].fill(PortNumber::NO_ROUTE.0);
-        router.found(switch, table);
+        if table != *router.tables().of(switch) {
+            router.found(switch, table);
+        }
     }
     Ok(faults)
 }

@@ -11,6 +11,7 @@ use crate::Subnet;
 use crate::exchange::Exchange;
 use crate::smp::Smp;
 
+const READINGS: usize = 3;
 const NVIDIA: u32 = 0x02c9;
 /// How the adapters inside NVIDIA's switches that do SHARP's arithmetic describe themselves.
 const AGGREGATION_NODE: &str = "Aggregation Node";
@@ -27,11 +28,25 @@ pub(super) fn objections(
         return Ok(Vec::new());
     }
     running.sort_by_key(|&port| subnet.topology[port.node].is_switch());
+    let (mut unread, mut other_qos) = (Vec::new(), Vec::new());
+    for _ in 0..READINGS {
+        let faults;
+        (other_qos, faults) = qos::compare(exchange, subnet, &brief.settings, &running)?;
+        let faults = faults.into_iter().chain(pkeys::read(exchange, subnet, &running)?);
+        unread = faults.filter(|fault| fault.refusal.is_none()).map(|fault| fault.port).collect();
+        if unread.is_empty() {
+            break;
+        }
+        subnet.vary_routes();
+    }
     let objections = [
-        partitions(exchange, subnet, brief, &running)?,
+        some(subnet, &unread)
+            .map(|those| format!("the P_Key and QoS tables of {those} could not be read")),
+        partitions(subnet, brief, &running),
+        lmc(subnet, brief, &running),
         prefix(subnet, brief, &running),
         m_key(subnet, brief, &running),
-        quality_of_service(exchange, subnet, brief, &running)?,
+        quality_of_service(subnet, &other_qos),
         adaptive_routing(exchange, subnet)?,
         sharp(subnet, &running),
     ];
@@ -61,13 +76,7 @@ pub(super) fn key_list(keys: &[Pkey]) -> String {
     if keys.is_empty() { "none".into() } else { text::list(keys) }
 }
 
-fn partitions(
-    exchange: &mut Exchange,
-    subnet: &mut Subnet,
-    brief: &Brief,
-    running: &[PortId],
-) -> io::Result<Option<String>> {
-    pkeys::read(exchange, subnet, running)?;
+fn partitions(subnet: &Subnet, brief: &Brief, running: &[PortId]) -> Option<String> {
     let policy = pkeys::Policy::new(&brief.partitions, brief.settings.allow_both_pkeys);
     let change = |port: PortId| {
         let owner = pkeys::owner(subnet, port).filter(|_| subnet[port].done.reading_pkeys)?;
@@ -82,12 +91,12 @@ fn partitions(
         (wanted != *present && !(has_manager && table(true) == *present)).then_some((port, wanted))
     };
     let (ports, tables): (Vec<_>, Vec<_>) = running.iter().filter_map(|&port| change(port)).unzip();
-    Ok(some(subnet, &ports).map(|those| {
+    some(subnet, &ports).map(|those| {
         let (from, to) = (key_list(&subnet[ports[0]].pkeys), key_list(&tables[0]));
         format!(
             "it would change the P_Key tables of {those} from [{from}] to [{to}]: give the subnet's own partitions file"
         )
-    }))
+    })
 }
 
 fn prefix(subnet: &Subnet, Brief { settings, .. }: &Brief, running: &[PortId]) -> Option<String> {
@@ -95,7 +104,7 @@ fn prefix(subnet: &Subnet, Brief { settings, .. }: &Brief, running: &[PortId]) -
     let ports = end_ports(subnet, running, |port| subnet[port].info.subnet_prefix() != wanted);
     let (those, present) = (some(subnet, &ports)?, subnet[ports[0]].info.subnet_prefix());
     Some(format!(
-        "it would change the subnet prefix of {those} from {present:#018x} to {wanted:#018x}: set subnet_prefix in opensm.conf"
+        "it would change the subnet prefix of {those} from {present:#018x} to {wanted:#018x}: give an opensm.conf whose subnet_prefix is the subnet's"
     ))
 }
 
@@ -110,18 +119,20 @@ fn m_key(subnet: &Subnet, Brief { settings, .. }: &Brief, running: &[PortId]) ->
     Some(format!("the M_Key of {those} is not ours: set m_key in opensm.conf"))
 }
 
-fn quality_of_service(
-    exchange: &mut Exchange,
-    subnet: &mut Subnet,
-    Brief { settings, .. }: &Brief,
-    running: &[PortId],
-) -> io::Result<Option<String>> {
-    let (ports, _) = qos::compare(exchange, subnet, settings, running)?;
-    Ok(some(subnet, &ports).map(|those| {
+fn lmc(subnet: &Subnet, Brief { settings, .. }: &Brief, running: &[PortId]) -> Option<String> {
+    let wanted = settings.lmc.get();
+    let differs =
+        |port: PortId| wanted != 0 && port.number.0 != 0 && subnet[port].info.lmc() != wanted;
+    let those = some(subnet, &end_ports(subnet, running, differs))?;
+    Some(format!("it would change the LIDs of {those}, whose LMC is not {wanted}"))
+}
+
+fn quality_of_service(subnet: &Subnet, ports: &[PortId]) -> Option<String> {
+    some(subnet, ports).map(|those| {
         format!(
             "it would change the QoS tables (SL-to-VL or arbitration) of {those}: give the opensm.conf that has the subnet's qos options"
         )
-    }))
+    })
 }
 
 fn adaptive_routing(exchange: &mut Exchange, subnet: &mut Subnet) -> io::Result<Option<String>> {

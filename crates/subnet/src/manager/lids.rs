@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use railsight_model::ib::{LidBook, LidRange, Lmc, PortId};
 use railsight_model::{Guid, Lid};
+use railsight_wire::mad::PortState;
 
 use super::Brief;
 use crate::Subnet;
@@ -110,6 +111,21 @@ impl<'a> Space<'a> {
         for (&guid, lids) in book {
             let inside = lids.iter().take_while(|lid| lid.index() < smallest);
             inside.for_each(|lid| reserved[lid.index()] = Some(guid));
+        }
+        // A node that runs but does not answer has LIDs that we cannot read. They lie below the tables' top.
+        let hides_one =
+            |port: PortId| subnet[port].is_parked && subnet[port].info.state() >= PortState::ACTIVE;
+        let ports = |switch: PortId| {
+            subnet.topology[switch.node].port_numbers().map(move |n| switch.node.port(n))
+        };
+        if subnet.switches().flat_map(ports).any(hides_one) {
+            let top = subnet
+                .switches()
+                .map(|switch| subnet[switch.node].switch.linear_top().index())
+                .max();
+            for owner in reserved.iter_mut().take(top.map_or(0, |top| top + 1)) {
+                owner.get_or_insert(Guid(0));
+            }
         }
         let held = subnet.topology.addressed().filter(|(port, _)| port.number.0 != 0);
         let used: usize = held.map(|(_, lids)| usize::from(lids.lmc().lid_count())).sum();

@@ -53,11 +53,19 @@ pub fn run(
     brief: Brief,
     operator: &mut dyn Operator,
 ) -> Result<Ending, Failure> {
+    let mut exchange = Exchange::new(port, &brief.settings);
+    let housemate = peers::housemate(&mut exchange)?.map(|other| {
+        let state = other.state().as_str().replace('_', " ");
+        format!(
+            "another subnet manager ({state}) is running on this port: stop it, or use another port"
+        )
+    });
     if brief.mode != Mode::DryRun {
-        port.claim_for_manager()?;
+        housemate.clone().map_or(Ok(()), |why| Err(Failure::Unable(why)))?;
+        exchange.claim_port()?;
     }
     let mut context = Context {
-        exchange: Exchange::new(port, &brief.settings),
+        exchange,
         operator,
         status: Status {
             priority: brief.settings.priority.unwrap_or_default(),
@@ -66,6 +74,7 @@ pub fn run(
         brief,
         has_checked_takeover: false,
         has_new_partitions: false,
+        must_recheck: false,
         complaints: BTreeMap::new(),
     };
     let mut role = Role::Discovering(None);
@@ -76,11 +85,10 @@ pub fn run(
             Role::NotActive(why) => context.rest(&why, None)?,
             Role::GivingWay(why) => context.rest(&why, Some(GIVING_WAY))?,
             Role::Master(Some(survey)) => Master::new(&mut context, *survey).serve()?,
-            Role::Master(None) => {
-                context.set_state(SmState::Master);
-                context.survey()?.map_or(Role::Ended(Ending::Stopped), |found| {
-                    Role::Master(Some(Box::new(found)))
-                })
+            Role::Master(None) => context.take_charge()?,
+            Role::Ended(Ending::DryRun { intents, mut objections }) => {
+                objections.extend(housemate);
+                return Ok(Ending::DryRun { intents, objections });
             }
             Role::Ended(ending) => return Ok(ending),
         }
@@ -113,6 +121,7 @@ struct Context<'a> {
     status: Status,
     has_checked_takeover: bool,
     has_new_partitions: bool,
+    must_recheck: bool,
     complaints: BTreeMap<String, Instant>,
 }
 
@@ -185,6 +194,7 @@ impl Context<'_> {
         while let Some(order) = self.operator.next_order() {
             match order {
                 Order::Stop => return Ok(false),
+                Order::Recheck => self.must_recheck = true,
                 Order::Repartition(partitions) => {
                     (self.brief.partitions, self.has_new_partitions) = (partitions, true);
                 }

@@ -45,6 +45,8 @@ pub trait Operator {
 pub enum Order {
     Stop,
     Repartition(Partitions),
+    /// Read everything again, and put right what somebody else has changed.
+    Recheck,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -34,6 +34,17 @@ pub(super) fn ports(subnet: &Subnet) -> Vec<PortId> {
         .collect()
 }
 
+/// A manager that runs on our own port. To be asked before we claim it.
+pub(super) fn housemate(exchange: &mut Exchange) -> io::Result<Option<SmInfo>> {
+    if !exchange
+        .ask_local(AttributeId::PORT_INFO)?
+        .is_some_and(|info| runs_a_manager(&PortInfo(info)))
+    {
+        return Ok(None);
+    }
+    Ok(exchange.ask_local(AttributeId::SM_INFO)?.map(SmInfo))
+}
+
 /// `the manager at host07 (0x…, priority 3)`.
 pub(super) fn describe(subnet: &Subnet, manager: &SmInfo) -> String {
     let (guid, priority) = (manager.guid(), manager.priority());

@@ -33,6 +33,7 @@ fn wanted(subnet: &Subnet, settings: &SmSettings, port: PortId) -> PortInfo {
         info.set_m_key(settings.m_key).set_m_key_lease_period(settings.m_key_lease_period);
         info.set_m_key_protection(settings.m_key_protection_level);
         // Our administrator knows nothing yet of the groups and services that this port had.
+        // A port without the capability ignores the bit.
         info.set_client_reregister(settings.client_reregister && has_states(subnet, port));
     }
     if !has_states(subnet, port) {

@@ -65,6 +65,12 @@ impl Context<'_> {
                             (master, heard) = (news, self.exchange.now());
                         }
                         SmState::Master => {}
+                        SmState::Discovering
+                            if self.exchange.now()
+                                < started + self.brief.settings.master_patience =>
+                        {
+                            heard = self.exchange.now();
+                        }
                         _ if self.exchange.now() < started + GRACE => heard = self.exchange.now(),
                         _ => return Ok(self.lose_master(&format!("{who} is master no more"), None)),
                     },

@@ -26,6 +26,7 @@ pub(super) fn light(
     while let Some(level) = nearest(subnet, |switch| !asked.contains(&switch)) {
         asked.extend(level.iter().copied());
         let changed = ask(exchange, subnet, changes, &level)?;
+        changes.stirred.extend(changed.iter().map(|switch| switch.node));
         let ports = changed.iter().flat_map(|switch| {
             subnet.topology[switch.node].port_numbers().map(|number| switch.node.port(number))
         });

@@ -69,7 +69,21 @@ fn the_subnet_is_handed_to_the_higher_priority_in_both_directions() {
     let high = fabric.opensm("host00009", "-p 14");
     ours.line_after("handed over to");
     wait_for_state(&fabric, THIRD, "SMINFO_STANDBY");
-    high.line_after("Entering MASTER state");
+    wait_for_up(&high, 1);
+    assert_mentions(&fabric.tool("sminfo"), &["0x200000000100013", "SMINFO_MASTER"]);
+}
+
+#[test]
+fn a_refused_takeover_leaves_opensm_master() {
+    let fabric = Ibsim::fat_tree("--radix 24 --hosts 288");
+    fabric.write("keys", "Default=0x7fff: ALL=full; a=5: ALL=full;");
+    let master = fabric.opensm("host00200", "-p 1 -P keys");
+    wait_for_up(&master, 1);
+    for _ in 0..8 {
+        assert_eq!(fabric.sm_once("host00001", "--priority 9").code, Some(2));
+    }
+    assert_mentions(&fabric.tool("sminfo"), &["SMINFO_MASTER"]);
+    assert!(!master.log().contains("STANDBY"), "{}", master.log());
 }
 
 #[test]

@@ -51,7 +51,7 @@ fn a_lost_link_is_repaired_and_used_again_when_it_returns() {
     fabric.console(r#"ReLink "leaf0002"[6]"#);
     wait_for_up(&manager, 3);
     assert_eq!(fabric.tool("dump_fts -n"), tables);
-    assert_mentions(&manager.log(), &["link lost: ", "leaf0002[6]", "link in use again"]);
+    assert_mentions(&manager.log(), &["link lost: ", "leaf0002[6]", "link back in use"]);
 
     let address = manager.line_after("metrics on http://");
     let metrics = crate::support::process::sh(&format!("curl -sS http://{address}"));

@@ -157,7 +157,7 @@ impl Master<'_, '_> {
             context.tell(NewsKind::Routing, text);
             self.choice = Some(choice.clone());
         }
-        update.notes.into_iter().for_each(|note| context.tell(NewsKind::Routing, note));
+        update.notes.into_iter().for_each(|note| context.tell(NewsKind::Problem, note));
         self.warn_of_routes(update.warnings);
         Ok(faults)
     }

@@ -19,9 +19,26 @@ type Link = (PortId, PortId);
 impl Master<'_, '_> {
     /// Returns whether there is anything to configure.
     pub(super) fn absorb(&mut self, changes: Changes) -> bool {
-        let Changes { mut arrived, mut linked, lost, fell, dead_ends, faults } = changes;
+        let Changes { mut arrived, mut linked, lost, mut fell, mut stirred, dead_ends, faults } =
+            changes;
         let now = self.context.exchange.now();
         let lost_ends: BTreeSet<_> = lost.iter().flat_map(|&(near, far)| [near, far]).collect();
+        // A held link is in Initialize before and after a quick bounce. Only its switches' flags tell.
+        let explained =
+            linked.iter().flat_map(|&(near, far)| [near, far]).chain(fell.iter().copied());
+        for port in explained.chain(lost_ends.iter().copied()) {
+            stirred.remove(&port.node);
+        }
+        let is_stirred = |end: &PortId| {
+            stirred.contains(&end.node) || !self.subnet.topology[end.node].is_switch()
+        };
+        fell.extend(
+            self.parking
+                .held()
+                .map(<[_; 2]>::from)
+                .filter(|ends| ends.iter().all(is_stirred))
+                .flatten(),
+        );
         for &port in lost_ends.iter().chain(&fell) {
             self.parking.fell(port, now);
             self.subnet[port].is_parked = false;
@@ -41,7 +58,7 @@ impl Master<'_, '_> {
         }
         let returned: Vec<_> =
             linked.iter().copied().filter(|link| self.parking.has_fallen(link.0)).collect();
-        self.tell_of_links(NewsKind::LinkReturned, "in use again", &returned);
+        self.tell_of_links(NewsKind::LinkReturned, "back in use", &returned);
 
         for (port, why) in dead_ends {
             self.doubt(port, why);

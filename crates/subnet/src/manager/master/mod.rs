@@ -4,6 +4,7 @@
 //! changed, and configures whatever is not as it should be. One that fails in part is run again.
 
 mod administration;
+mod audit;
 mod configure;
 mod links;
 mod rivals;
@@ -18,6 +19,7 @@ use railsight_model::ib::{NodeId, PortId, SmState};
 use railsight_model::{Guid, Lid, text};
 use railsight_routing::{Choice, Options, Router};
 
+use self::audit::Audit;
 use self::rivals::Rivals;
 use self::trouble::Troubles;
 use super::multicast::Multicast;
@@ -42,6 +44,7 @@ pub(super) struct Master<'c, 'a> {
     troubles: Troubles,
     work: Work,
     next_sweep: Option<Instant>,
+    audit: Audit,
     /// Until the first `SUBNET UP`, the administrator would give wrong answers.
     has_been_up: bool,
 }
@@ -105,11 +108,12 @@ impl<'c, 'a> Master<'c, 'a> {
                 ..Work::default()
             },
             next_sweep: None,
+            audit: Audit::new(now),
             has_been_up: false,
             subnet,
             context,
         };
-        master.context.has_new_partitions = false;
+        (master.context.has_new_partitions, master.context.must_recheck) = (false, false);
         changes.arrived.insert(master.subnet.local);
         // Discovery has doubted these enough.
         for (port, why) in mem::take(&mut changes.dead_ends) {
@@ -132,6 +136,7 @@ impl<'c, 'a> Master<'c, 'a> {
                 return Ok(role);
             }
             self.note_what_is_due();
+            self.audit()?;
             if self.work.is_due() && !self.rivals.is_awaiting_handover() {
                 self.look()?;
                 if let Some(role) = self.check_own_port() {

@@ -81,7 +81,12 @@ impl Master<'_, '_> {
             .known
             .insert(manager.guid(), (manager, now))
             .map(|(before, _)| before.state());
-        if before != Some(manager.state()) && manager.state() != SmState::Discovering {
+        // A manager is not active while it starts.
+        let is_starting = manager.state() == SmState::NotActive && before.is_none();
+        if before != Some(manager.state())
+            && manager.state() != SmState::Discovering
+            && !is_starting
+        {
             let (who, state) = (
                 peers::describe(&self.subnet, &manager),
                 manager.state().as_str().replace('_', " "),
@@ -147,15 +152,20 @@ impl Master<'_, '_> {
     }
 
     fn hand_over_to_standby(&mut self, me: &SmInfo) -> Result<Option<Role>, Failure> {
-        let heir = self.rivals.highest(SmState::Standby, me.sm_key());
+        let heirs = [SmState::Standby, SmState::Discovering]
+            .map(|state| self.rivals.highest(state, me.sm_key()));
+        let heir = heirs.into_iter().flatten().max_by_key(peers::rank);
         let is_due =
             |heir: &SmInfo| peers::outranks(heir, me) && self.context.brief.mode == Mode::Watch;
         let Some(heir) = heir.filter(is_due) else { return Ok(None) };
         if self.hand_over(&heir)? == Answer::Agreed {
             return Ok(Some(self.follow(heir)));
         }
-        self.rivals.ignored_until.insert(heir.guid(), self.context.exchange.now() + SULK);
         self.rivals.known.remove(&heir.guid());
+        if heir.state() == SmState::Discovering {
+            return Ok(None);
+        }
+        self.rivals.ignored_until.insert(heir.guid(), self.context.exchange.now() + SULK);
         self.context.complain(format!(
             "{} did not accept the handover",
             peers::describe(&self.subnet, &heir)

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use railsight_model::ib::{Key, PortId};
+use railsight_model::ib::{Key, NodeId, PortId};
 use railsight_wire::mad::AttributeId;
 
 use super::Master;
@@ -70,7 +70,9 @@ impl Master<'_, '_> {
         let topology = &self.subnet.topology;
         let what = match why {
             DeadEnd::Unanswered(fault @ Fault { refusal: Some(_), .. }) => fault.to_string(),
-            DeadEnd::Unanswered(_) => "does not answer: it is hung, or holds another M_Key".into(),
+            DeadEnd::Unanswered(_) => {
+                "does not answer: it is hung, holds another M_Key, or is on a bad cable".into()
+            }
             DeadEnd::Senseless => "gives a NodeInfo that cannot be right".into(),
             DeadEnd::Duplicate(_, taken) if taken == port => {
                 "is that same port, through a loopback plug".into()
@@ -85,13 +87,19 @@ impl Master<'_, '_> {
                 )
             }
         };
-        self.park(port, &format!("the node {what}"));
+        let problem = format!("the node {what}");
+        // A switch is one problem, however many cables lead to it.
+        let is_told =
+            |told: &String| matches!(why, DeadEnd::Duplicate(..)) && told.ends_with(&problem);
+        let is_news = !self.troubles.standing.values().any(is_told);
+        self.park(port, is_news.then_some(&problem));
     }
 
-    fn park(&mut self, port: PortId, problem: &str) {
+    fn park(&mut self, port: PortId, problem: Option<&str>) {
         self.subnet.topology.disconnect(port);
         self.subnet[port].is_parked = true;
         self.parking.retry_later(port, self.context.exchange.now());
+        let Some(problem) = problem else { return };
         let route =
             self.subnet.route_beyond(port).map(|route| format!(" (directed route {route})"));
         let place = self.subnet.topology.port_name(port);
@@ -131,6 +139,13 @@ impl Master<'_, '_> {
         // The nearest goes first: those behind it may be innocent, and are then out of reach anyway.
         hopeless.sort_by_key(|&(port, _)| self.subnet.route_to(port).map(|route| route.hops()));
         let mut has_dropped = false;
+        let is_doubted = |port: &PortId| {
+            port.number.0 == 0 && self.troubles.strikes.get(port) == Some(&(STRIKES - 1))
+        };
+        let failing: BTreeSet<_> = is_last_strike.keys().map(|port| port.node).collect();
+        for switch in is_last_strike.into_keys().filter(is_doubted).collect::<Vec<_>>() {
+            has_dropped |= self.try_another_cable(switch, &failing);
+        }
         for (culprit, fault) in hopeless {
             if self.subnet.reaches(culprit) && !self.tolerate(culprit, fault) {
                 let name = self.subnet.topology.port_name(fault.port);
@@ -143,6 +158,29 @@ impl Master<'_, '_> {
             self.subnet.vary_routes();
         }
         has_dropped
+    }
+
+    /// Before a switch is given up, the cable by which we ask is taken out and tried by itself.
+    fn try_another_cable(&mut self, switch: PortId, failing: &BTreeSet<NodeId>) -> bool {
+        let route = self.subnet.route_to(switch);
+        let mut cables = self.subnet.topology[switch.node].cables();
+        let entry =
+            cables.find(|&(_, near)| route.is_some() && self.subnet.route_beyond(near) == route);
+        drop(cables);
+        let Some((number, near)) = entry.filter(|(_, near)| !failing.contains(&near.node)) else {
+            return false;
+        };
+        let far = switch.node.port(number);
+        self.subnet.topology.disconnect(near);
+        self.subnet.retrace();
+        if !self.subnet.reaches(switch) {
+            self.subnet.topology.connect(near, far);
+            self.subnet.retrace();
+            return false;
+        }
+        self.work.groups.extend(self.multicast.groups_through(&BTreeSet::from([near, far])));
+        self.work.read(near, Step::Port);
+        true
     }
 
     /// Carries on with a port that refuses a setting, if it is in use or the setting is not vital.
@@ -181,12 +219,8 @@ impl Master<'_, '_> {
         self.subnet.retrace();
         neighbours.retain(|&port| self.subnet.leads_on(port) && self.subnet.reaches(port));
         // It is one problem, however many cables lead to it.
-        if let Some((&first, others)) = neighbours.split_first() {
-            self.park(first, problem);
-            for &port in others {
-                self.subnet[port].is_parked = true;
-                self.parking.retry_later(port, self.context.exchange.now());
-            }
+        for (index, port) in neighbours.into_iter().enumerate() {
+            self.park(port, (index == 0).then_some(problem));
         }
     }
 }
