@@ -277,6 +277,12 @@ impl<'p> Exchange<'p> {
         }
     }
 
+    pub(crate) fn catch_up(&mut self) -> io::Result<()> {
+        self.reception
+            .catch_up()
+            .map_or(Ok(()), |(to, answer)| self.port.respond(to, &answer, Mad::BYTES))
+    }
+
     /// Waits until the reception has something or `deadline` passes, then takes in what else has come.
     pub(crate) fn listen(&mut self, deadline: Instant) -> io::Result<()> {
         for _ in 0..4 * WINDOW {

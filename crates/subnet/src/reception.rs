@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 
 use railsight_model::Guid;
 use railsight_model::ib::{Key, SmSettings, SmState};
-use railsight_wire::mad::{Address, AttributeId, Class, Mad, Method, Notice};
-use railsight_wire::mad::{SmControl, SmInfo, Status};
+use railsight_wire::mad::{Address, AttributeId, Capabilities, Class, Mad, Method, Notice};
+use railsight_wire::mad::{SmControl, SmInfo, Status, TrapNumber};
 
 /// Beyond these, the newest are dropped. Their senders repeat them.
 const MAX_CALLS: usize = 4_096;
@@ -28,6 +28,11 @@ pub(crate) struct Reception {
     pub was_asked_to_serve: bool,
     m_key: Key,
     hides_from_strangers: bool,
+    /// A manager has just started, and we have yet to learn whether it outranks us. Its question is
+    /// put off until then, so that it finds the subnet handed over and need not ask by trap: under
+    /// ibsim, OpenSM never recovers from sending one. Only one question waits, and not its repeat.
+    expects_newcomer: bool,
+    put_off: Option<(Address, Mad)>,
     pub calls: VecDeque<Call>,
     /// For the administrator.
     pub queries: VecDeque<(Address, Mad)>,
@@ -45,6 +50,8 @@ impl Reception {
             was_asked_to_serve: settings.priority.is_some(),
             m_key: settings.m_key,
             hides_from_strangers: settings.m_key_protection_level >= 2,
+            expects_newcomer: false,
+            put_off: None,
             calls: VecDeque::new(),
             queries: VecDeque::new(),
             traps: 0,
@@ -72,7 +79,11 @@ impl Reception {
         match (mad.attribute_id(), mad.method()) {
             (AttributeId::NOTICE, Method::TRAP) => {
                 self.traps += 1;
-                self.note(Call::Trap(Notice(mad.attribute()))).then(|| {
+                let notice = Notice(mad.attribute());
+                self.expects_newcomer |= self.me.state() == SmState::Master
+                    && notice.number() == TrapNumber::LOCAL_CHANGE
+                    && notice.capabilities().has(Capabilities::IS_SM);
+                self.note(Call::Trap(notice)).then(|| {
                     let mut repress = mad.response(Status::OK);
                     repress.set_m_key(self.m_key);
                     repress
@@ -82,9 +93,26 @@ impl Reception {
                 self.note(Call::Heard(SmInfo(mad.attribute())));
                 None
             }
+            (AttributeId::SM_INFO, Method::GET)
+                if self.expects_newcomer
+                    && self.put_off.is_none()
+                    && SmInfo(mad.attribute()).guid() == Guid(0) =>
+            {
+                self.put_off = Some((from, mad));
+                None
+            }
             (AttributeId::SM_INFO, Method::GET | Method::SET) => self.answer_sm_info(&mad),
             _ => None,
         }
+    }
+
+    /// Ends the wait for a newcomer, unless a trap is still to be read. Returns the answer that is owed.
+    pub(crate) fn catch_up(&mut self) -> Option<(Address, Mad)> {
+        let is_trap = |call: &Call| matches!(call, Call::Trap(_));
+        self.expects_newcomer &=
+            self.me.state() == SmState::Master && self.calls.iter().any(is_trap);
+        let (from, question) = self.put_off.take_if(|_| !self.expects_newcomer)?;
+        Some((from, self.answer_sm_info(&question)?))
     }
 
     fn note(&mut self, call: Call) -> bool {

@@ -71,7 +71,7 @@ impl Parser<'_> {
                         self.warn(
                             "OpenSM refuses a `:` before `defmember`, though opensm(8) shows one",
                         );
-                        rule.default_membership = self.membership(word)?;
+                        rule.default_membership = membership(word)?;
                         (rule, list)
                     }
                     _ => (rule, list),
@@ -103,9 +103,7 @@ impl Parser<'_> {
             match pair(item) {
                 ("indx0", None) => rule.first_in_table = true,
                 ("ipoib", None) => rule.ipoib = true,
-                ("defmember", word) => {
-                    rule.default_membership = self.membership(word.unwrap_or(""))?
-                }
+                ("defmember", word) => rule.default_membership = membership(word.unwrap_or(""))?,
                 _ => self.flag(&mut rule.flags, item)?,
             }
         }
@@ -141,8 +139,7 @@ impl Parser<'_> {
                 }
                 (name, word) => {
                     let who = who(name)?;
-                    let membership =
-                        word.map_or(Ok(rule.default_membership), |w| self.membership(w))?;
+                    let membership = word.map_or(Ok(rule.default_membership), membership)?;
                     rule.members.push(Member { who, membership });
                 }
             }
@@ -156,21 +153,6 @@ impl Parser<'_> {
             self.warn(&format!("`{}` is not a known flag, and is ignored", excerpt(item)));
         }
         Ok(())
-    }
-
-    /// Any beginning of the word will do.
-    fn membership(&mut self, word: &str) -> Result<Membership, ParseError> {
-        use Membership::{Both, Full, Limited};
-        // Several words mean a lost comma, and so a lost member. OpenSM takes none for `full`.
-        if word.is_empty() || word.contains(|c: char| c.is_whitespace() || c == '=') {
-            return Err(ParseError::new(word, "`full`, `limited` or `both`"));
-        }
-        let known = [("full", Full), ("limited", Limited), ("both", Both)];
-        let found = known.into_iter().find(|(name, _)| name.starts_with(word));
-        if found.is_none() {
-            self.warn(&format!("`{}` is not a membership, and counts as `limited`", excerpt(word)));
-        }
-        Ok(found.map_or(Limited, |(_, membership)| membership))
     }
 
     fn warn(&mut self, cause: &str) {
@@ -198,4 +180,13 @@ fn items(text: &str) -> impl Iterator<Item = &str> {
 fn pair(item: &str) -> (&str, Option<&str>) {
     item.split_once('=')
         .map_or((item.trim(), None), |(name, value)| (name.trim(), Some(value.trim())))
+}
+
+/// Any beginning of the word will do. OpenSM takes another word for `limited`, but a slip of the
+/// finger must not cut running jobs off from each other.
+fn membership(word: &str) -> Result<Membership, ParseError> {
+    use Membership::{Both, Full, Limited};
+    let known = [("full", Full), ("limited", Limited), ("both", Both)];
+    let found = known.into_iter().find(|(name, _)| !word.is_empty() && name.starts_with(word));
+    found.map(|(_, it)| it).ok_or_else(|| ParseError::new(word, "`full`, `limited` or `both`"))
 }

@@ -74,10 +74,11 @@ fn a_rule_without_a_key_joins_its_namesake_or_takes_the_lowest_free_key() {
 
 #[test]
 fn defmember_lasts_for_its_rule_and_memberships_may_be_shortened() {
-    let text = "A=5,defmember=full : 1, 2=limi, 3=bogus; A=5: SELF; B=6: 1=f, 2=b;";
+    let text = "A=5,defmember=full : 1, 2=limi, 3=l; A=5: SELF; B=6: 1=f, 2=b;";
     assert_eq!([1, 2, 3, 9].map(|port| keys(text, port)[0]), [0x8005, 5, 5, 5]);
     assert_eq!([1, 2].map(|port| keys(text, port)[1]), [0x8006; 2]);
-    assert_eq!(warnings(text), ["line 1: `bogus` is not a membership, and counts as `limited`"]);
+    let slip = read("A=5: 1=fill;").unwrap_err().to_string();
+    assert!(slip.contains("line 1") && slip.contains("`fill` is not `full`"), "{slip}");
 }
 
 #[test]

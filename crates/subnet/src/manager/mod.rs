@@ -189,9 +189,13 @@ impl Context<'_> {
     }
 
     /// Waits for `deadline` or for something to attend to, but not long. False if told to stop.
-    fn idle_until(&mut self, deadline: Instant) -> io::Result<bool> {
+    fn idle_until(&mut self, mut deadline: Instant) -> io::Result<bool> {
         self.publish();
+        if self.exchange.reception.me.state() != SmState::Master {
+            self.exchange.catch_up()?;
+        }
         while let Some(order) = self.operator.next_order() {
+            deadline = self.exchange.now();
             match order {
                 Order::Stop => return Ok(false),
                 Order::Recheck => self.must_recheck = true,

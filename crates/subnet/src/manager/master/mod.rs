@@ -146,6 +146,9 @@ impl<'c, 'a> Master<'c, 'a> {
             if let Some(role) = self.face_rivals()? {
                 return Ok(role);
             }
+            if self.work.unread.is_empty() || self.rivals.is_awaiting_handover() {
+                self.context.exchange.catch_up()?;
+            }
             let may_write = !self.rivals.is_awaiting_handover();
             if may_write && self.work.since.is_some() && self.configure()? {
                 self.announce();
