@@ -52,7 +52,7 @@ pub(crate) struct Changes {
 
 /// Discovers the whole subnet. `None` if our own node does not answer.
 pub(crate) fn discover(exchange: &mut Exchange) -> io::Result<Option<(Subnet, Changes)>> {
-    /// A node that is missed may be the master, so silence is doubted.
+    /// A node that is missed may be the master, so dead ends are doubted.
     const ROUNDS: usize = 3;
     let local = exchange.ask_local(AttributeId::NODE_INFO)?.map(NodeInfo);
     let Some((local, kind)) = local.and_then(|info| Some((info, sensible(&info)?))) else {
@@ -67,9 +67,7 @@ pub(crate) fn discover(exchange: &mut Exchange) -> io::Result<Option<(Subnet, Ch
         return Ok(None);
     }
     for _ in 1..ROUNDS {
-        let doubted =
-            changes.dead_ends.iter().filter(|(_, why)| matches!(why, DeadEnd::Unanswered(_)));
-        let steps: Vec<_> = doubted.map(|(&port, _)| (port, Step::Port)).collect();
+        let steps: Vec<_> = changes.dead_ends.keys().map(|&port| (port, Step::Port)).collect();
         if !steps.is_empty() {
             subnet.vary_routes();
             explore(exchange, &mut subnet, &mut changes, steps)?;

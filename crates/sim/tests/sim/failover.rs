@@ -1,7 +1,11 @@
 //! Several managers on one subnet.
 
+use std::time::Duration;
+
 use railsight_model::Lid;
 use railsight_model::ib::{Key, LidRange, Lmc, SmState};
+use railsight_sim::ib::Fabric;
+use railsight_sim::shapes::Dice;
 use railsight_subnet::manager::{Brief, Ending, Order};
 
 use crate::support::{Lab, Sm, seconds, small_tree, with_priority};
@@ -165,4 +169,45 @@ fn a_master_without_a_priority_gives_way_but_two_such_leave_one_in_charge() {
         .map(|manager| manager.status().state.unwrap());
     states.sort();
     assert_eq!(states, [SmState::NotActive, SmState::Master]);
+}
+
+#[test]
+fn any_run_of_partitions_freezes_and_restarts_ends_with_the_highest_in_charge() {
+    for seed in
+        std::env::var("S").map_or(0..12, |s| s.parse().unwrap()..s.parse::<u64>().unwrap() + 1)
+    {
+        let (lab, mut dice) = (Lab::seeded(small_tree(), seed), Dice::new(seed));
+        let start = |n: usize| lab.start(lab.host(5 * n), with_priority(3 + 2 * n as u8));
+        let mut managers = [0, 1, 2].map(start);
+        lab.change_faults(|faults| {
+            (faults.loss, faults.reordering) = (0.01 * (seed % 3) as f64, 0.2)
+        });
+        let uplinks = |leaf: usize| (5..=8).map(move |number| (format!("leaf000{leaf}"), number));
+        let mut is_cut_off = [false; 4];
+        for _ in 0..16 {
+            let (n, leaf) = (dice.below(3), dice.below(4));
+            match dice.below(6) {
+                0 => {
+                    managers[n].process().kill();
+                    managers[n] = start(n);
+                }
+                1 => managers[n].process().freeze(),
+                2 => managers[n].process().thaw(),
+                _ => {
+                    is_cut_off[leaf] = !is_cut_off[leaf];
+                    let change = if is_cut_off[leaf] { Fabric::unlink } else { Fabric::relink };
+                    uplinks(leaf).for_each(|(name, number)| change(&lab, lab.port(&name, number)));
+                }
+            }
+            lab.run_for(Duration::from_micros(200 << dice.below(18)));
+        }
+        managers.iter().for_each(|manager| manager.process().thaw());
+        let cut = (0..4).filter(|&leaf| is_cut_off[leaf]).flat_map(uplinks);
+        cut.for_each(|(name, number)| lab.relink(lab.port(&name, number)));
+        lab.change_faults(|faults| faults.loss = 0.0);
+        lab.run_for(seconds(200));
+        assert_states(&managers.each_ref(), &[SmState::Standby, SmState::Standby, SmState::Master]);
+        lab.assert_whole();
+        lab.assert_ruled_from(lab.host(10));
+    }
 }

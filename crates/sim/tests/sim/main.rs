@@ -4,6 +4,7 @@
 
 mod administration;
 mod bring_up;
+mod busy;
 mod failover;
 mod repair;
 mod support;

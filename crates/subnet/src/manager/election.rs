@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use railsight_model::Guid;
 use railsight_model::ib::SmState;
-use railsight_wire::mad::SmInfo;
+use railsight_wire::mad::{SmControl, SmInfo};
 
 use super::{Context, Ending, Failure, Mode, NewsKind, Role, Survey, peers};
 use crate::discovery::discover;
@@ -93,7 +93,7 @@ impl Context<'_> {
     pub(super) fn elect(&mut self, given_up: Option<Guid>) -> Result<Role, Failure> {
         // OpenSM steps down for a higher manager on sight, even if that one then refuses the subnet.
         // So we are not active to others until we know that we would take it.
-        let is_willing = self.has_checked_takeover && self.exchange.reception.was_asked_to_serve;
+        let is_willing = self.checks_left == 0 && self.exchange.reception.was_asked_to_serve;
         self.set_state(if is_willing { SmState::Discovering } else { SmState::NotActive });
         let Some(mut survey) = self.survey()? else { return Ok(Role::Ended(Ending::Stopped)) };
         let subnet = &mut survey.subnet;
@@ -108,9 +108,12 @@ impl Context<'_> {
                     subnet, &master,
                 ))));
             }
-            self.check_takeover(subnet)?;
+            if !self.check_takeover(subnet)? {
+                return Ok(Role::Discovering(given_up));
+            }
             self.set_state(SmState::Discovering);
         }
+        let has_crossed_a_master = std::mem::take(&mut self.has_crossed_a_master);
         let (started, mut ports) = (self.exchange.now(), peers::ports(subnet));
         loop {
             let others = peers::ask(&mut self.exchange, subnet, &ports)?;
@@ -121,13 +124,18 @@ impl Context<'_> {
             let (reception, waited) = (&self.exchange.reception, self.exchange.now() - started);
             let (is_handed_over, was_asked) =
                 (reception.me.state() == SmState::Master, reception.was_asked_to_serve);
-            match decide(
+            let decision = decide(
                 &reception.me,
                 &others,
                 silent.count(),
                 waited,
                 self.brief.settings.master_patience,
-            ) {
+            );
+            if let (Decision::Follow(master), true) = (&decision, has_crossed_a_master) {
+                // A handover makes it read the subnet again.
+                peers::order(&mut self.exchange, subnet, master.guid(), SmControl::HANDOVER)?;
+            }
+            match decision {
                 _ if is_handed_over => return Ok(Role::Master(None)),
                 Decision::Lead => return Ok(Role::Master(Some(Box::new(survey)))),
                 Decision::Follow(master) if was_asked => {
@@ -149,6 +157,7 @@ impl Context<'_> {
     /// After a handover, reads the subnet as the last master has left it.
     pub(super) fn take_charge(&mut self) -> Result<Role, Failure> {
         self.set_state(SmState::Master);
+        self.exchange.reception.calls.clear();
         Ok(match self.survey()? {
             None => Role::Ended(Ending::Stopped),
             // We were cut off meanwhile.

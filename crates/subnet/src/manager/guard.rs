@@ -11,34 +11,33 @@ use crate::Subnet;
 use crate::exchange::Exchange;
 use crate::smp::Smp;
 
-const READINGS: usize = 3;
 const NVIDIA: u32 = 0x02c9;
 /// How the adapters inside NVIDIA's switches that do SHARP's arithmetic describe themselves.
 const AGGREGATION_NODE: &str = "Aggregation Node";
 
-/// One sentence for each loss.
+#[derive(Default)]
+pub(super) struct Objections {
+    /// One sentence for each loss.
+    pub all: Vec<String>,
+    /// Some ports did not answer, perhaps because the subnet has changed since its discovery.
+    pub is_uncertain: bool,
+}
+
 pub(super) fn objections(
     exchange: &mut Exchange,
     subnet: &mut Subnet,
     brief: &Brief,
-) -> io::Result<Vec<String>> {
+) -> io::Result<Objections> {
     let mut running: Vec<_> =
         subnet.ports_in_use().filter(|&port| subnet.is_running(port)).collect();
     if running.iter().all(|port| port.number.0 == 0) {
-        return Ok(Vec::new());
+        return Ok(Objections::default());
     }
     running.sort_by_key(|&port| subnet.topology[port.node].is_switch());
-    let (mut unread, mut other_qos) = (Vec::new(), Vec::new());
-    for _ in 0..READINGS {
-        let faults;
-        (other_qos, faults) = qos::compare(exchange, subnet, &brief.settings, &running)?;
-        let faults = faults.into_iter().chain(pkeys::read(exchange, subnet, &running)?);
-        unread = faults.filter(|fault| fault.refusal.is_none()).map(|fault| fault.port).collect();
-        if unread.is_empty() {
-            break;
-        }
-        subnet.vary_routes();
-    }
+    let (other_qos, faults) = qos::compare(exchange, subnet, &brief.settings, &running)?;
+    let faults = faults.into_iter().chain(pkeys::read(exchange, subnet, &running)?);
+    let unread: Vec<_> =
+        faults.filter(|fault| fault.refusal.is_none()).map(|fault| fault.port).collect();
     let objections = [
         some(subnet, &unread)
             .map(|those| format!("the P_Key and QoS tables of {those} could not be read")),
@@ -50,7 +49,10 @@ pub(super) fn objections(
         adaptive_routing(exchange, subnet)?,
         sharp(subnet, &running),
     ];
-    Ok(objections.into_iter().flatten().collect())
+    Ok(Objections {
+        all: objections.into_iter().flatten().collect(),
+        is_uncertain: !unread.is_empty(),
+    })
 }
 
 /// `3 ports (leaf1[2] among them)`.

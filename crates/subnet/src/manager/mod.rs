@@ -43,6 +43,7 @@ use crate::reception::Call;
 const TICK: Duration = Duration::from_millis(100);
 /// A complaint that keeps coming is passed on this often.
 const REPEAT_AFTER: Duration = Duration::from_secs(600);
+const TAKEOVER_CHECKS: u8 = 3;
 const MAX_COMPLAINTS: usize = 1_000;
 /// Two masters without priorities both give way. After this long they look whether anybody stayed.
 const GIVING_WAY: Duration = Duration::from_secs(3);
@@ -72,7 +73,8 @@ pub fn run(
             ..Status::default()
         },
         brief,
-        has_checked_takeover: false,
+        checks_left: TAKEOVER_CHECKS,
+        has_crossed_a_master: false,
         has_new_partitions: false,
         must_recheck: false,
         complaints: BTreeMap::new(),
@@ -119,7 +121,10 @@ struct Context<'a> {
     operator: &'a mut dyn Operator,
     brief: Brief,
     status: Status,
-    has_checked_takeover: bool,
+    /// Tries at the check of a takeover; none once it has passed.
+    checks_left: u8,
+    /// We were master beside another, which may not know that we wrote.
+    has_crossed_a_master: bool,
     has_new_partitions: bool,
     must_recheck: bool,
     complaints: BTreeMap<String, Instant>,
@@ -225,12 +230,17 @@ impl Context<'_> {
     }
 
     /// Refuses to go on if taking over would harm the subnet. Only at start-up: in a failover, any
-    /// master is better than none.
-    fn check_takeover(&mut self, subnet: &mut Subnet) -> Result<(), Failure> {
-        if std::mem::replace(&mut self.has_checked_takeover, true) {
-            return Ok(());
+    /// master is better than none. False if the subnet should be read again first.
+    fn check_takeover(&mut self, subnet: &mut Subnet) -> Result<bool, Failure> {
+        if self.checks_left == 0 {
+            return Ok(true);
         }
-        let objections = guard::objections(&mut self.exchange, subnet, &self.brief)?;
+        let guard::Objections { all: objections, is_uncertain } =
+            guard::objections(&mut self.exchange, subnet, &self.brief)?;
+        self.checks_left = if is_uncertain { self.checks_left - 1 } else { 0 };
+        if self.checks_left > 0 {
+            return Ok(false);
+        }
         if !self.brief.force && !objections.is_empty() {
             return Err(Failure::Refused(objections));
         }
@@ -240,6 +250,6 @@ impl Context<'_> {
                 format!("going on because of --force, although {objection}"),
             );
         }
-        Ok(())
+        Ok(true)
     }
 }

@@ -80,6 +80,10 @@ impl Parking {
         Some((hold, falls))
     }
 
+    pub(super) fn has(&self, port: PortId) -> bool {
+        self.parked.contains_key(&port)
+    }
+
     pub(super) fn has_fallen(&self, port: PortId) -> bool {
         self.histories.get(&port).is_some_and(|history| history.falls > 0)
     }

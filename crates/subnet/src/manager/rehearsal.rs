@@ -18,7 +18,7 @@ impl Context<'_> {
         master: Option<SmInfo>,
     ) -> Result<Ending, Failure> {
         let subnet = &mut survey.subnet;
-        let mut objections = guard::objections(&mut self.exchange, subnet, &self.brief)?;
+        let mut objections = guard::objections(&mut self.exchange, subnet, &self.brief)?.all;
         if self.brief.force {
             objections.clear();
         }

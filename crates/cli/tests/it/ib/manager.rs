@@ -3,8 +3,9 @@
 use nix::sys::signal::Signal;
 
 use super::{SMALL, assert_sound, lids};
+use crate::support::cluster::Cluster;
 use crate::support::ibsim::{Ibsim, field, wait_for_up};
-use crate::support::process::run;
+use crate::support::process::{Daemon, run, sh};
 use crate::support::{assert_mentions, wait_for};
 
 #[test]
@@ -54,10 +55,26 @@ fn a_lost_link_is_repaired_and_used_again_when_it_returns() {
     assert_mentions(&manager.log(), &["link lost: ", "leaf0002[6]", "link back in use"]);
 
     let address = manager.line_after("metrics on http://");
-    let metrics = crate::support::process::sh(&format!("curl -sS http://{address}"));
+    let metrics = sh(&format!("curl -sS http://{address}"));
     assert_mentions(&metrics, &[r#"state="master"} 1"#, "railsight_sm_routes_moved_total"]);
     manager.signal(Signal::SIGTERM);
     assert_eq!(manager.exit_code(), Some(0));
+}
+
+#[test]
+fn what_it_does_appears_among_a_servers_events() {
+    let (cluster, fabric) = (Cluster::start(""), Ibsim::fat_tree(SMALL));
+    let mut command =
+        fabric.command("host00000", &format!("railsight sm --server http://{}", cluster.address));
+    let manager = Daemon::start(command.env("RAILSIGHT_TOKEN", cluster.token("agent-token")));
+    wait_for_up(&manager, 1);
+    fabric.console(r#"Unlink "leaf0001"[5]"#);
+    let events = || cluster.json("events").to_string();
+    wait_for("the events", events, |events| {
+        events.contains("link_lost")
+            && events.contains("leaf0001[5]")
+            && events.matches("subnet_up").count() == 2
+    });
 }
 
 #[test]

@@ -7,12 +7,13 @@ use railsight_model::ib::PortId;
 use railsight_wire::mad::PortInfo;
 
 use super::Master;
+use crate::Subnet;
 use crate::discovery::Step;
 use crate::smp::Smp;
 use crate::subnet::Done;
 
 const OWN_PORT_EVERY: Duration = Duration::from_secs(1);
-/// Each light sweep reads this many end ports too, in turn.
+/// Each light sweep reads this many ports too, in turn.
 const PORTS_A_SWEEP: usize = 256;
 
 pub(super) struct Audit {
@@ -24,6 +25,15 @@ impl Audit {
     pub(super) fn new(now: Instant) -> Self {
         Self { next_own_port: now + OWN_PORT_EVERY, last_read: None }
     }
+}
+
+/// In order: the end ports, and the switch ports that are down. Another master may have cleared the
+/// flag that would have told of a new link.
+fn watched(subnet: &Subnet) -> impl Iterator<Item = PortId> {
+    let all =
+        subnet.topology.nodes().flat_map(|(id, node)| node.port_numbers().map(move |n| id.port(n)));
+    let is_watched = |port| subnet.topology.end_port(port) == port || !subnet[port].info.is_up();
+    all.filter(move |&port| is_watched(port) && subnet.reaches(port))
 }
 
 fn addressing(info: &PortInfo) -> impl PartialEq + use<> {
@@ -38,7 +48,7 @@ impl Master<'_, '_> {
             return Ok(());
         }
         if mem::take(&mut self.context.must_recheck) {
-            ports.extend(self.subnet.end_ports());
+            ports.extend(watched(&self.subnet));
             for port in self.subnet.ports_in_use().collect::<Vec<_>>() {
                 let done = &mut self.subnet[port].done;
                 *done = Done { port_info: done.port_info, ..Done::default() };
@@ -47,14 +57,33 @@ impl Master<'_, '_> {
             (self.work.sweep, self.work.routing) = (true, true);
             self.note_change(now);
         } else if self.next_sweep.is_some_and(|due| due <= now) {
-            let rest = self.subnet.end_ports().filter(|&port| Some(port) > self.audit.last_read);
+            let rest = watched(&self.subnet).filter(|&port| Some(port) > self.audit.last_read);
             ports.extend(rest.take(PORTS_A_SWEEP));
             self.audit.last_read = ports.get(PORTS_A_SWEEP - 1).copied();
         } else if now >= self.audit.next_own_port {
             self.audit.next_own_port = now + OWN_PORT_EVERY;
             ports.push(self.subnet.local);
+            self.pick_up_loose_ends();
         }
         self.compare(ports)
+    }
+
+    /// A link can be forgotten if its switch was out of reach just when it was to be followed.
+    fn pick_up_loose_ends(&mut self) {
+        for switch in self.subnet.switches().collect::<Vec<_>>() {
+            for port in self.subnet.topology[switch.node]
+                .port_numbers()
+                .skip(1)
+                .map(|n| switch.node.port(n))
+            {
+                let is_loose =
+                    self.subnet.topology[port].peer().is_none() && self.subnet[port].info.is_up();
+                if is_loose && !self.parking.has(port) {
+                    self.subnet[port].is_parked = false;
+                    self.work.read(port, Step::Port);
+                }
+            }
+        }
     }
 
     /// A port that does not answer is left in peace: it may well be carrying a job.

@@ -239,6 +239,7 @@ impl<'c, 'a> Master<'c, 'a> {
         let why = if self.subnet.is_cut_off() {
             "nothing can be reached from the local port"
         } else if ours.done.port_info && Some(ours.info.master_lid()) != our_lid {
+            self.context.has_crossed_a_master = true;
             "another manager has set up the local port"
         } else {
             return None;

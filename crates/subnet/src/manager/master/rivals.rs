@@ -27,6 +27,7 @@ pub(super) struct Rivals {
     awaited: Option<Instant>,
     /// A second master, if we have no priority and so no claim against it.
     owner: Option<SmInfo>,
+    has_met_a_master: bool,
     last_poll: Instant,
     /// Some port may have begun to run a manager.
     pub may_have_grown: bool,
@@ -41,6 +42,7 @@ impl Rivals {
             ignored_until,
             awaited: None,
             owner: None,
+            has_met_a_master: false,
             last_poll: now,
             may_have_grown: true,
         }
@@ -73,6 +75,8 @@ impl Master<'_, '_> {
         }
         let (me, now) = (self.context.exchange.reception.me, self.context.exchange.now());
         let is_master = manager.state() == SmState::Master && manager.sm_key() == me.sm_key();
+        self.rivals.has_met_a_master |=
+            is_master && !self.rivals.ignored_until.contains_key(&manager.guid());
         if is_master && !self.context.exchange.reception.was_asked_to_serve {
             self.rivals.owner = Some(manager);
         }
@@ -129,13 +133,13 @@ impl Master<'_, '_> {
                     "two masters: {who} does not hand over, and should be stopped"
                 ));
                 self.rivals.ignored_until.insert(other.guid(), now + SULK);
-                self.rivals.awaited = None;
+                (self.rivals.awaited, self.rivals.has_met_a_master) = (None, false);
                 Ok(None)
             }
             (Some(_), Some(_)) => Ok(None),
             // It has gone without a word, and left its part of the subnet to us.
-            (None, Some(_)) => Ok(Some(Role::Master(None))),
-            (None, None) => self.hand_over_to_standby(&me),
+            (None, _) if self.rivals.has_met_a_master => Ok(Some(Role::Master(None))),
+            (None, _) => self.hand_over_to_standby(&me),
         }
     }
 

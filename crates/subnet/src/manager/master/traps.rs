@@ -15,12 +15,9 @@ impl Master<'_, '_> {
                 Call::Trap(notice) => self.take_trap(&notice),
                 Call::Heard(manager) => self.hear(manager),
                 // The other master has been writing, so all that we know is in doubt.
-                Call::Control(SmControl::HANDOVER, sender)
-                    if self.has_been_up || self.rivals.is_awaiting_handover() =>
-                {
+                Call::Control(SmControl::HANDOVER, sender) => {
                     return self.context.accept_handover(&mut self.subnet, &sender).map(Some);
                 }
-                // A repeat of the handover that has just made us master.
                 Call::Control(..) => {}
                 Call::Impostor(guid) => self.context.report_impostor(guid),
             }

@@ -56,8 +56,8 @@ impl Master<'_, '_> {
     }
 
     pub(super) fn doubt(&mut self, port: PortId, why: DeadEnd) {
-        let may_be_chance =
-            matches!(why, DeadEnd::Unanswered(_)) && !self.parking.has_led_to_trouble(port);
+        // Even a duplicate GUID may be only a link that bounced between two probes.
+        let may_be_chance = !self.parking.has_led_to_trouble(port);
         if may_be_chance && !self.troubles.strike(port) {
             self.work.read(port, Step::Port);
         } else {
