@@ -173,9 +173,7 @@ fn a_master_without_a_priority_gives_way_but_two_such_leave_one_in_charge() {
 
 #[test]
 fn any_run_of_partitions_freezes_and_restarts_ends_with_the_highest_in_charge() {
-    for seed in
-        std::env::var("S").map_or(0..12, |s| s.parse().unwrap()..s.parse::<u64>().unwrap() + 1)
-    {
+    for seed in 0..60 {
         let (lab, mut dice) = (Lab::seeded(small_tree(), seed), Dice::new(seed));
         let start = |n: usize| lab.start(lab.host(5 * n), with_priority(3 + 2 * n as u8));
         let mut managers = [0, 1, 2].map(start);
