@@ -28,9 +28,10 @@ pub(crate) struct Reception {
     pub was_asked_to_serve: bool,
     m_key: Key,
     hides_from_strangers: bool,
-    /// A manager has just started, and we have yet to learn whether it outranks us. Its question is
-    /// put off until then, so that it finds the subnet handed over and need not ask by trap: under
-    /// ibsim, OpenSM never recovers from sending one. Only one question waits, and not its repeat.
+    /// A manager may have started or joined, and we have yet to learn whether it outranks us. Its
+    /// question is put off until then, so that it finds the subnet handed over and need not ask by
+    /// trap: under ibsim, OpenSM never recovers from sending one. Only one question waits, and not
+    /// its repeat.
     expects_newcomer: bool,
     put_off: Option<(Address, Mad)>,
     pub calls: VecDeque<Call>,
@@ -80,9 +81,11 @@ impl Reception {
             (AttributeId::NOTICE, Method::TRAP) => {
                 self.traps += 1;
                 let notice = Notice(mad.attribute());
-                self.expects_newcomer |= self.me.state() == SmState::Master
-                    && notice.number() == TrapNumber::LOCAL_CHANGE
+                let has_started = notice.number() == TrapNumber::LOCAL_CHANGE
                     && notice.capabilities().has(Capabilities::IS_SM);
+                let may_have_joined = notice.number() == TrapNumber::LINK_STATE_CHANGED;
+                self.expects_newcomer |=
+                    self.me.state() == SmState::Master && (has_started || may_have_joined);
                 self.note(Call::Trap(notice)).then(|| {
                     let mut repress = mad.response(Status::OK);
                     repress.set_m_key(self.m_key);
