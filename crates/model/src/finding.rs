@@ -8,8 +8,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::ib::{NodeId, PortId, Topology};
 use crate::{
-    Bandwidth, Failure, Host, Micros, Nic, NicName, NodeName, ParseError, RailName, vocabulary,
+    Bandwidth, Failure, Guid, Host, Micros, Nic, NicName, NodeName, ParseError, RailName,
+    vocabulary,
 };
 
 vocabulary! {
@@ -41,6 +43,32 @@ vocabulary! {
         NcclSocketFallback = "nccl_socket_fallback",
         BenchStale = "bench_stale",
         BenchFailureRate = "bench_failure_rate",
+        LinkDegraded = "link_degraded",
+        LinkNotActive = "link_not_active",
+        SymbolErrors = "symbol_errors",
+        LinkErrors = "link_errors",
+        PacketDiscards = "packet_discards",
+        CounterSaturated = "counter_saturated",
+        Congestion = "congestion",
+        NodeUnresponsive = "node_unresponsive",
+        AccessDenied = "access_denied",
+        DuplicateGuid = "duplicate_guid",
+        DuplicateDescription = "duplicate_description",
+        BadLid = "bad_lid",
+        NoMasterSm = "no_master_sm",
+        NoStandbySm = "no_standby_sm",
+        TwoMasterSms = "two_master_sms",
+        SmPriority = "sm_priority",
+        SmUnresponsive = "sm_unresponsive",
+        Unreachable = "unreachable",
+        CreditLoop = "credit_loop",
+        RoutesUnbalanced = "routes_unbalanced",
+        PartitionMistake = "partition_mistake",
+        ConfigMistake = "config_mistake",
+        TopologyChanged = "topology_changed",
+        RailMiscabled = "rail_miscabled",
+        /// Of a file: it is cut off, or some of its lines make no sense.
+        FileIncomplete = "file_incomplete",
         /// Of a file: the run that it records failed, or the file is cut off.
         RunFailed = "run_failed",
         /// Of a file: the run had one rank, and so says nothing about a fabric.
@@ -133,6 +161,32 @@ impl fmt::Display for PortRef {
     }
 }
 
+/// An InfiniBand node, or one of its ports. It has `node` or `switch`: its description, else its GUID.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct IbRef {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub node: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub switch: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub port: Option<u8>,
+    /// The node's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub guid: Option<Guid>,
+}
+
+impl IbRef {
+    pub fn node(topology: &Topology, id: NodeId) -> Self {
+        let (name, is_switch) = (topology[id].name(), topology[id].is_switch());
+        let (node, switch) = if is_switch { (None, Some(name)) } else { (Some(name), None) };
+        Self { node, switch, port: None, guid: Some(topology[id].guid) }
+    }
+
+    pub fn port(topology: &Topology, port: PortId) -> Self {
+        Self { port: Some(port.number.0), ..Self::node(topology, port.node) }
+    }
+}
+
 /// The thing to fix. Its victims are in the evidence.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -158,6 +212,14 @@ pub enum Subject {
     },
     /// Whatever runs the bandwidth tests.
     Pipeline,
+    /// An InfiniBand cable. It has one end if the other is unknown.
+    Link {
+        ends: Vec<IbRef>,
+    },
+    /// An InfiniBand switch or adapter, or one of its ports.
+    Device(IbRef),
+    /// A whole InfiniBand subnet.
+    Subnet,
     File {
         file: String,
     },

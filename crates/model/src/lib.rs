@@ -32,7 +32,7 @@ pub use fabric::{Contact, Fabric, Host, Inventory, Problem};
 pub use failure::Failure;
 pub use filter::NicFilter;
 pub use finding::{Diagnosis, Evidence, Finding, FindingId, FindingKind, FindingState, Severity};
-pub use finding::{PortRef, Subject};
+pub use finding::{IbRef, PortRef, Subject};
 pub use histogram::{Histogram, RecentHistogram, Summary};
 pub use ids::{BootId, FlowLabel, Gid, GroupName, Guid, Lid, NicId, NicName, NodeName, PathId};
 pub use ids::{JobId, PassId, Pkey, RailName, Tag};
