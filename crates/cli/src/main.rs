@@ -5,6 +5,7 @@ mod bandwidth;
 mod config;
 mod connect;
 mod daemon;
+mod findings;
 mod home;
 mod ib;
 mod import;

@@ -7,12 +7,12 @@ mod perftest;
 use std::path::PathBuf;
 
 use clap::Args;
-use jiff::Timestamp;
 use railsight_model::text::printable;
-use railsight_model::{Diagnosis, Finding, FindingId, FindingState};
+use railsight_model::{Diagnosis, Finding};
 use serde::Serialize;
 
 use crate::args::Global;
+use crate::findings::{findings, print_finding};
 use crate::input::Input;
 use crate::output::{Verdict, say, show};
 
@@ -69,26 +69,6 @@ fn recognise(input: &mut Input) -> anyhow::Result<(&'static str, Contents)> {
         }
     }
     Err(input.unrecognised(&FORMATS.map(|(format, _)| format)))
-}
-
-/// Their ids count within this file, and mean nothing to a server.
-fn findings(diagnoses: Vec<Diagnosis>) -> Vec<Finding> {
-    let now = Timestamp::now();
-    let finding = |(number, diagnosis)| Finding {
-        id: FindingId(number),
-        state: FindingState::Open,
-        opened_at: now,
-        resolved_at: None,
-        silenced_until: None,
-        diagnosis,
-    };
-    (1..).zip(diagnoses).map(finding).collect()
-}
-
-fn print_finding(Finding { diagnosis, .. }: &Finding) {
-    say!("\n{}  {}", diagnosis.severity.as_str().to_uppercase(), printable(&diagnosis.summary));
-    diagnosis.evidence.iter().for_each(|evidence| say!("    - {}", printable(&evidence.text)));
-    say!("    What to do: {}", printable(&diagnosis.action));
 }
 
 /// `Run 2: all_reduce, 16 ranks; completed`.
