@@ -169,6 +169,7 @@ struct Explorer<'a> {
 
 impl Job for Explorer<'_> {
     type Step = Step;
+    type Request = Smp;
 
     fn request(&self, subnet: &Subnet, port: PortId, step: &Step) -> Option<Smp> {
         let smp = match step {

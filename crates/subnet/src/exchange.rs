@@ -1,4 +1,4 @@
-//! Many SMPs in flight at once, each with its timeout and retries.
+//! Many requests in flight at once, each with its timeout and retries.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::io;
@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use railsight_model::ib::{Key, NodeId, PortId, SmSettings};
 use railsight_wire::mad::{Address, Arrival, Attribute, AttributeId, DirectedRoute, Mad, MadPort};
-use railsight_wire::mad::{Method, Status, TransactionId};
+use railsight_wire::mad::{Class, Method, Status, TransactionId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::Subnet;
@@ -22,19 +22,38 @@ const QUICK_LOSSES_PER_TRY: u32 = 4;
 /// How often the port is looked at during a computation.
 const GLANCE: Duration = Duration::from_millis(20);
 
-/// Work that takes one SMP a step, where a reply may lead to further steps.
+/// A question or an order for one of a device's agents.
+pub(crate) trait Request {
+    type Answer;
+
+    fn attribute(&self) -> AttributeId;
+
+    /// It is for something past the port, so its silence says nothing about the port's own node.
+    fn goes_beyond(&self) -> bool;
+
+    /// The contents, if it is a Set.
+    fn written(&self) -> Option<Self::Answer>;
+
+    /// `None` if there is no way there.
+    fn datagram(&self, subnet: &Subnet, port: PortId, m_key: Key) -> Option<(Address, Mad)>;
+
+    fn answer(response: &Mad, arrived: impl FnOnce() -> Instant) -> Self::Answer;
+}
+
+/// Work that takes one request a step, where a reply may lead to further steps.
 pub(crate) trait Job {
     type Step;
+    type Request: Request;
 
     /// Asked again for each try. `None` drops a step that has become needless.
-    fn request(&self, subnet: &Subnet, port: PortId, step: &Self::Step) -> Option<Smp>;
+    fn request(&self, subnet: &Subnet, port: PortId, step: &Self::Step) -> Option<Self::Request>;
 
     fn reply(
         &mut self,
         subnet: &mut Subnet,
         port: PortId,
         step: Self::Step,
-        reply: Reply,
+        reply: Reply<Self::Request>,
         agenda: &mut Agenda<Self::Step>,
     );
 }
@@ -61,7 +80,11 @@ struct Run<'a, J: Job> {
 }
 
 impl<J: Job> Run<'_, J> {
-    fn land(&mut self, flight: Flight<J::Step>, reply: Result<Attribute, Option<Status>>) {
+    fn land(
+        &mut self,
+        flight: Flight<J::Step>,
+        reply: Result<<J::Request as Request>::Answer, Option<Status>>,
+    ) {
         let Flight { port, step, attribute, .. } = flight;
         self.agenda.finish(port.node);
         let reply = reply.map_err(|refusal| Fault { port, attribute, refusal });
@@ -140,12 +163,12 @@ impl<'p> Exchange<'p> {
     }
 
     /// Does steps that lead to at most one more each, at the same port. Returns those that failed.
-    pub(crate) fn each<Step>(
+    pub(crate) fn each<Step, R: Request>(
         &mut self,
         subnet: &mut Subnet,
         steps: impl IntoIterator<Item = (PortId, Step)>,
-        request: impl Fn(&Subnet, PortId, &Step) -> Smp,
-        accept: impl FnMut(&mut Subnet, PortId, Step, Attribute) -> Option<Step>,
+        request: impl Fn(&Subnet, PortId, &Step) -> R,
+        accept: impl FnMut(&mut Subnet, PortId, Step, R::Answer) -> Option<Step>,
     ) -> io::Result<Vec<Fault>> {
         let mut job =
             Chains { request, accept, faults: Vec::new(), step: std::marker::PhantomData };
@@ -160,17 +183,20 @@ impl<'p> Exchange<'p> {
         step: J::Step,
         patience: u32,
     ) -> io::Result<()> {
-        let Some(smp) = run.job.request(run.subnet, port, &step) else {
+        let Some(request) = run.job.request(run.subnet, port, &step) else {
             run.agenda.finish(port.node);
             return Ok(());
         };
-        let (Smp { attribute, goes_beyond, .. }, sent) = (smp, self.now());
+        let (attribute, goes_beyond, sent) =
+            (request.attribute(), request.goes_beyond(), self.now());
         let flight = Flight { port, step, attribute, goes_beyond, sent, patience };
-        if let (Method::SET, Some(withheld)) = (smp.method, &mut self.withheld) {
-            *withheld.entry((port.node, smp.attribute)).or_default() += 1;
-            run.land(flight, Ok(smp.contents));
+        if let Some(withheld) = &mut self.withheld
+            && let Some(contents) = request.written()
+        {
+            *withheld.entry((port.node, attribute)).or_default() += 1;
+            run.land(flight, Ok(contents));
         } else if !run.silent.contains(&run.subnet.topology.end_port(port))
-            && let Some(id) = self.post(run.subnet, port, &smp)?
+            && let Some(id) = self.post(run.subnet, port, &request)?
         {
             run.flights.insert(id, flight);
             run.deadlines.push_back((sent + self.timeout, id));
@@ -182,7 +208,7 @@ impl<'p> Exchange<'p> {
 
     fn match_up<J: Job>(&mut self, run: &mut Run<J>, from: Address, mad: Mad) -> io::Result<()> {
         let id = mad.transaction();
-        let is_ours = mad.class().is_subnet_management()
+        let is_ours = mad.class() != Class::ADMINISTRATION
             && mad.method() == Method::GET_RESPONSE
             && run.flights.get(&id).is_some_and(|flight| flight.attribute == mad.attribute_id());
         if !is_ours {
@@ -192,8 +218,9 @@ impl<'p> Exchange<'p> {
         if mad.status() != Status::BUSY
             && let Some(flight) = run.flights.remove(&id)
         {
-            let is_good = mad.status() == Status::OK;
-            run.land(flight, if is_good { Ok(mad.attribute()) } else { Err(Some(mad.status())) });
+            let answer =
+                (mad.status() == Status::OK).then(|| J::Request::answer(&mad, || self.now()));
+            run.land(flight, answer.ok_or(Some(mad.status())));
         }
         Ok(())
     }
@@ -215,33 +242,18 @@ impl<'p> Exchange<'p> {
         Ok(())
     }
 
-    /// Sends `smp` once, if there is a route. Outside [`Self::run`], its reply goes to the reception.
+    /// Sends `request` once, if there is a route. Outside [`Self::run`], its reply goes to the reception.
     pub(crate) fn post(
         &mut self,
         subnet: &Subnet,
         port: PortId,
-        smp: &Smp,
+        request: &impl Request,
     ) -> io::Result<Option<TransactionId>> {
-        let route = if smp.goes_beyond { subnet.route_beyond(port) } else { subnet.route_to(port) };
-        let Some(route) = route else { return Ok(None) };
-        // An unprotected port shows its key to all, and takes no Set without it.
-        let shown = subnet.end_info(port).m_key();
-        let key = if shown == Key::NONE || smp.goes_beyond { self.m_key } else { shown };
-        self.post_along(&route, key, smp).map(Some)
+        let datagram = request.datagram(subnet, port, self.m_key);
+        datagram.map(|(to, mad)| self.request(to, mad)).transpose()
     }
 
-    fn post_along(
-        &mut self,
-        route: &DirectedRoute,
-        key: Key,
-        smp: &Smp,
-    ) -> io::Result<TransactionId> {
-        let mut mad = Mad::directed(route, smp.method, smp.attribute);
-        mad.set_modifier(smp.modifier).set_m_key(key).set_attribute(&smp.contents);
-        self.request(Address::DIRECTED, mad)
-    }
-
-    /// Sends an SMP of any kind once, under a new transaction id.
+    /// Sends a MAD of any kind once, under a new transaction id.
     pub(crate) fn request(&mut self, to: Address, mut mad: Mad) -> io::Result<TransactionId> {
         // The upper half of the ids is the administrator's.
         self.last_transaction.0 = (self.last_transaction.0 + 1) & (u32::MAX >> 1);
@@ -253,7 +265,8 @@ impl<'p> Exchange<'p> {
     /// Reads an attribute of our own node, before anything is known of it.
     pub(crate) fn ask_local(&mut self, attribute: AttributeId) -> io::Result<Option<Attribute>> {
         for _ in 0..self.tries {
-            let id = self.post_along(&DirectedRoute::LOCAL, self.m_key, &Smp::get(attribute, 0))?;
+            let question = Smp::get(attribute, 0).along(&DirectedRoute::LOCAL, self.m_key);
+            let id = self.request(Address::DIRECTED, question)?;
             let deadline = self.now() + self.timeout;
             while self.now() < deadline {
                 let (from, mad) = match self.port.receive(deadline)? {
@@ -296,6 +309,14 @@ impl<'p> Exchange<'p> {
         Ok(())
     }
 
+    /// Lets time pass, and drops whatever arrives.
+    pub(crate) fn idle_until(&mut self, deadline: Instant) -> io::Result<()> {
+        while self.now() < deadline {
+            self.port.receive(deadline)?;
+        }
+        Ok(())
+    }
+
     /// Does `work` while another thread minds the port, so that nobody takes us for dead.
     pub(crate) fn while_answering<T>(&mut self, work: impl FnOnce() -> T) -> T {
         let (working, done) = mpsc::channel::<()>();
@@ -322,21 +343,22 @@ impl<'p> Exchange<'p> {
 }
 
 /// The job of [`Exchange::each`].
-struct Chains<Step, Request, Accept> {
-    request: Request,
+struct Chains<Step, Ask, Accept> {
+    request: Ask,
     accept: Accept,
     faults: Vec<Fault>,
     step: std::marker::PhantomData<Step>,
 }
 
-impl<Step, Request, Accept> Job for Chains<Step, Request, Accept>
+impl<Step, R: Request, Ask, Accept> Job for Chains<Step, Ask, Accept>
 where
-    Request: Fn(&Subnet, PortId, &Step) -> Smp,
-    Accept: FnMut(&mut Subnet, PortId, Step, Attribute) -> Option<Step>,
+    Ask: Fn(&Subnet, PortId, &Step) -> R,
+    Accept: FnMut(&mut Subnet, PortId, Step, R::Answer) -> Option<Step>,
 {
     type Step = Step;
+    type Request = R;
 
-    fn request(&self, subnet: &Subnet, port: PortId, step: &Step) -> Option<Smp> {
+    fn request(&self, subnet: &Subnet, port: PortId, step: &Step) -> Option<R> {
         Some((self.request)(subnet, port, step))
     }
 
@@ -345,7 +367,7 @@ where
         subnet: &mut Subnet,
         port: PortId,
         step: Step,
-        reply: Reply,
+        reply: Reply<R>,
         agenda: &mut Agenda<Step>,
     ) {
         match reply.map(|contents| (self.accept)(subnet, port, step, contents)) {

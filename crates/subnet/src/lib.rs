@@ -8,8 +8,10 @@ mod discovery;
 mod exchange;
 pub mod manager;
 mod reach;
+mod read;
 mod reception;
 pub mod sa;
+pub mod scan;
 mod smp;
 mod subnet;
 

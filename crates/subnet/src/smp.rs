@@ -1,9 +1,13 @@
 //! One question or order for a device, and how it can fail.
 
 use std::fmt;
+use std::time::Instant;
 
-use railsight_model::ib::PortId;
-use railsight_wire::mad::{Attribute, AttributeId, Method, Status};
+use railsight_model::ib::{Key, PortId};
+use railsight_wire::mad::{Address, Attribute, AttributeId, DirectedRoute, Mad, Method, Status};
+
+use crate::Subnet;
+use crate::exchange::Request;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Smp {
@@ -27,9 +31,44 @@ impl Smp {
     pub(crate) fn port_info(port: PortId) -> Self {
         Self::get(AttributeId::PORT_INFO, port.number.0.into())
     }
+
+    pub(crate) fn along(&self, route: &DirectedRoute, key: Key) -> Mad {
+        let mut mad = Mad::directed(route, self.method, self.attribute);
+        mad.set_modifier(self.modifier).set_m_key(key).set_attribute(&self.contents);
+        mad
+    }
 }
 
-pub(crate) type Reply = Result<Attribute, Fault>;
+impl Request for Smp {
+    type Answer = Attribute;
+
+    fn attribute(&self) -> AttributeId {
+        self.attribute
+    }
+
+    fn goes_beyond(&self) -> bool {
+        self.goes_beyond
+    }
+
+    fn written(&self) -> Option<Attribute> {
+        (self.method == Method::SET).then_some(self.contents)
+    }
+
+    fn datagram(&self, subnet: &Subnet, port: PortId, m_key: Key) -> Option<(Address, Mad)> {
+        let route =
+            if self.goes_beyond { subnet.route_beyond(port) } else { subnet.route_to(port) };
+        // An unprotected port shows its key to all, and takes no Set without it.
+        let shown = subnet.end_info(port).m_key();
+        let key = if shown == Key::NONE || self.goes_beyond { m_key } else { shown };
+        Some((Address::DIRECTED, self.along(&route?, key)))
+    }
+
+    fn answer(response: &Mad, _: impl FnOnce() -> Instant) -> Attribute {
+        response.attribute()
+    }
+}
+
+pub(crate) type Reply<R = Smp> = Result<<R as Request>::Answer, Fault>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Fault {

@@ -10,15 +10,11 @@ use railsight_wire::mad::{AttributeId, PortState, SwitchInfo};
 
 use crate::Subnet;
 use crate::exchange::Exchange;
+use crate::read::{self, top};
 use crate::smp::{Fault, Smp};
 
 fn management(switch: NodeId) -> PortId {
     switch.port(PortNumber::MANAGEMENT)
-}
-
-/// The highest LID that `switch` forwards. `None` if its table is not in force, and holds anything.
-fn top(switch: &SwitchInfo) -> Option<Lid> {
-    Some(switch.linear_top()).filter(|top| top.is_unicast() && top.0 < switch.linear_cap())
 }
 
 /// Takes the tables of those `switches` out of force that have no active link. Such a switch has
@@ -51,27 +47,9 @@ pub(super) fn read(
     router: &mut Router,
     unknown: &mut BTreeSet<NodeId>,
 ) -> io::Result<Vec<Fault>> {
-    let blank = |&switch: &NodeId| {
-        (switch, top(&subnet[switch].switch).map(Table::empty).unwrap_or_default())
-    };
-    let mut tables: BTreeMap<_, _> = unknown.iter().map(blank).collect();
-    let blocks = |(&switch, table): (&NodeId, &Table)| {
-        (0..table.blocks().len() as u16).map(move |block| (management(switch), block))
-    };
-    let steps: Vec<_> = tables.iter().flat_map(blocks).collect();
-    let faults = exchange.each(
-        subnet,
-        steps,
-        |_, _, &block| Smp::get(AttributeId::LINEAR_FORWARDING, block.into()),
-        |_, port, block, entries| {
-            tables.get_mut(&port.node)?.blocks_mut()[usize::from(block)] = entries;
-            None
-        },
-    )?;
+    let (tables, faults) = read::tables(exchange, subnet, unknown.iter().copied())?;
     *unknown = faults.iter().map(|fault| fault.port.node).collect();
-    for (switch, mut table) in tables {
-        let in_force = top(&subnet[switch].switch).map_or(0, |top| top.index() + 1);
-        table.entries_mut()[in_force..].fill(PortNumber::NO_ROUTE.0);
+    for (switch, table) in tables {
         if table != *router.tables().of(switch) {
             router.found(switch, table);
         }

@@ -7,9 +7,9 @@ use railsight_model::{Pkey, text};
 use railsight_wire::mad::{AttributeId, Capabilities};
 
 use super::{Brief, pkeys, qos};
-use crate::Subnet;
 use crate::exchange::Exchange;
 use crate::smp::Smp;
+use crate::{Subnet, read};
 
 const NVIDIA: u32 = 0x02c9;
 /// How the adapters inside NVIDIA's switches that do SHARP's arithmetic describe themselves.
@@ -35,7 +35,7 @@ pub(super) fn objections(
     }
     running.sort_by_key(|&port| subnet.topology[port.node].is_switch());
     let (other_qos, faults) = qos::compare(exchange, subnet, &brief.settings, &running)?;
-    let faults = faults.into_iter().chain(pkeys::read(exchange, subnet, &running)?);
+    let faults = faults.into_iter().chain(read::pkeys(exchange, subnet, &running)?);
     let unread: Vec<_> =
         faults.filter(|fault| fault.refusal.is_none()).map(|fault| fault.port).collect();
     let objections = [
@@ -81,10 +81,13 @@ pub(super) fn key_list(keys: &[Pkey]) -> String {
 fn partitions(subnet: &Subnet, brief: &Brief, running: &[PortId]) -> Option<String> {
     let policy = pkeys::Policy::new(&brief.partitions, brief.settings.allow_both_pkeys);
     let change = |port: PortId| {
-        let owner = pkeys::owner(subnet, port).filter(|_| subnet[port].done.reading_pkeys)?;
+        let owner = read::pkey_owner(subnet, port).filter(|_| subnet[port].done.reading_pkeys)?;
         let (present, info) = (&subnet[port].pkeys, &subnet[owner].info);
         let table = |is_manager| {
-            policy.keys(subnet, owner, is_manager).arrange(present, pkeys::capacity(subnet, port)).0
+            policy
+                .keys(subnet, owner, is_manager)
+                .arrange(present, read::pkey_capacity(subnet, port))
+                .0
         };
         // What the file gives to SELF passes from one manager's port to the next. That is no loss.
         let has_manager =

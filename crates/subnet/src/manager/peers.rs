@@ -5,11 +5,12 @@ use std::io;
 
 use railsight_model::Guid;
 use railsight_model::ib::PortId;
-use railsight_wire::mad::{Address, AttributeId, Capabilities, Class, Mad, Method, Notice};
+use railsight_wire::mad::{Address, AttributeId, Class, Mad, Method, Notice};
 use railsight_wire::mad::{PortInfo, SmControl, SmInfo, TrapNumber};
 
 use crate::Subnet;
 use crate::exchange::Exchange;
+use crate::read::{self, runs_a_manager};
 use crate::smp::Smp;
 
 /// Whether `a` should be master rather than `b`.
@@ -19,11 +20,6 @@ pub(super) fn outranks(a: &SmInfo, b: &SmInfo) -> bool {
 
 pub(super) fn rank(manager: &SmInfo) -> impl Ord + use<> {
     (manager.priority(), Reverse(manager.guid()))
-}
-
-pub(super) fn runs_a_manager(info: &PortInfo) -> bool {
-    info.capabilities().has(Capabilities::IS_SM)
-        && !info.capabilities().has(Capabilities::SM_DISABLED)
 }
 
 /// The ports, other than ours, that said they run a manager when they were last read.
@@ -68,18 +64,12 @@ pub(super) fn ask(
     subnet: &mut Subnet,
     ports: &[PortId],
 ) -> io::Result<Vec<SmInfo>> {
-    let (me, mut answers) = (exchange.reception.introduce(), Vec::new());
-    exchange.each(
-        subnet,
-        ports.iter().map(|&port| (port, ())),
-        |_, _, ()| question(&me),
-        |subnet, port, (), reply| {
-            // It is known by its port, whatever it calls itself.
-            answers.push(*SmInfo(reply).set_guid(subnet.topology[port].guid?));
-            None
-        },
-    )?;
-    Ok(answers)
+    let question = question(&exchange.reception.introduce());
+    let answers = read::managers(exchange, subnet, ports, question)?;
+    // It is known by its port, whatever it calls itself.
+    let named =
+        |(port, mut info): (PortId, SmInfo)| Some(*info.set_guid(subnet.topology[port].guid?));
+    Ok(answers.into_iter().filter_map(named).collect())
 }
 
 /// Asks without waiting. The answer comes to the reception.

@@ -4,11 +4,12 @@ use std::io;
 
 use railsight_model::ib::{Membership, NodeKind, Partitions, PortId, Who};
 use railsight_model::{Guid, Pkey};
-use railsight_wire::mad::{AttributeId, Capabilities, PkeyBlock, PortState};
+use railsight_wire::mad::{AttributeId, PkeyBlock};
 use rustc_hash::FxHashMap;
 
 use crate::Subnet;
 use crate::exchange::Exchange;
+use crate::read::{pkey_capacity, pkey_owner, trimmed};
 use crate::smp::{Fault, Smp};
 
 /// The partitions, indexed for asking what one port is to hold.
@@ -107,68 +108,6 @@ impl Keys {
     }
 }
 
-fn trimmed(mut table: Vec<Pkey>) -> Box<[Pkey]> {
-    table.iter_mut().filter(|key| key.is_empty()).for_each(|key| *key = Pkey(0));
-    while table.pop_if(|key| key.is_empty()).is_some() {}
-    table.into()
-}
-
-/// The end port whose keys `port` is to hold. Ports between switches pass everything.
-pub(super) fn owner(subnet: &Subnet, port: PortId) -> Option<PortId> {
-    let is_end = |port| subnet.topology.end_port(port) == port;
-    let owner = if is_end(port) {
-        Some(port)
-    } else {
-        subnet.topology[port].peer().filter(|&far| is_end(far))
-    };
-    owner.filter(|_| capacity(subnet, port) > 0)
-}
-
-pub(super) fn capacity(subnet: &Subnet, port: PortId) -> usize {
-    let device = &subnet[port.node];
-    let is_end = subnet.topology.end_port(port) == port;
-    usize::from(if is_end { device.info.partition_cap() } else { device.switch.enforcement_cap() })
-}
-
-/// Reads the tables that are not yet known.
-pub(super) fn read(
-    exchange: &mut Exchange,
-    subnet: &mut Subnet,
-    ports: &[PortId],
-) -> io::Result<Vec<Fault>> {
-    let unread =
-        |&&port: &&PortId| !subnet[port].done.reading_pkeys && owner(subnet, port).is_some();
-    let steps: Vec<_> = ports.iter().filter(unread).map(|&port| (port, Vec::new())).collect();
-    exchange.each(
-        subnet,
-        steps,
-        |_, port, so_far: &Vec<Pkey>| {
-            Smp::get(
-                AttributeId::PKEY_TABLE,
-                PkeyBlock::modifier(port.number, so_far.len() / PkeyBlock::KEYS),
-            )
-        },
-        |subnet, port, mut table, block| {
-            table.extend(PkeyBlock::from(block).0);
-            let capacity = capacity(subnet, port);
-            if table.len() < capacity && !is_as_after_reset(subnet, port) {
-                return Some(table);
-            }
-            table.truncate(capacity);
-            (subnet[port].pkeys, subnet[port].done.reading_pkeys) = (trimmed(table), true);
-            None
-        },
-    )
-}
-
-/// A port that no manager has touched holds the default key and no other, so one block tells all.
-fn is_as_after_reset(subnet: &Subnet, port: PortId) -> bool {
-    let end = subnet.end_info(port);
-    subnet[port].info.state() == PortState::INITIALIZE
-        && !end.lid().is_unicast()
-        && !end.capabilities().has(Capabilities::PKEYS_SURVIVE_RESET)
-}
-
 pub(super) struct Written {
     pub faults: Vec<Fault>,
     /// Ports with too small a table, and how many keys were left out.
@@ -186,13 +125,13 @@ pub(super) fn write(
     let (mut steps, mut overfull) = (Vec::new(), Vec::new());
     for &port in ports {
         let facts = &subnet[port];
-        match owner(subnet, port) {
+        match pkey_owner(subnet, port) {
             _ if facts.done.pkeys => {}
             None => subnet[port].done.pkeys = true,
             Some(_) if !facts.done.reading_pkeys => {}
             Some(owner) => {
                 let keys = policy.keys(subnet, owner, owner == subnet.local);
-                let (table, left_out) = keys.arrange(&facts.pkeys, capacity(subnet, port));
+                let (table, left_out) = keys.arrange(&facts.pkeys, pkey_capacity(subnet, port));
                 overfull.extend((left_out > 0).then_some((port, left_out)));
                 match next_difference(&facts.pkeys, &table, 0) {
                     Some(index) => steps.push((port, (table, index))),

@@ -7,9 +7,9 @@ use railsight_model::text;
 use railsight_wire::mad::{AttributeId, PortInfo, PortState, SmInfo};
 
 use super::master::Master;
-use super::{Context, Ending, Failure, Intent, Survey, guard, peers, pkeys};
-use crate::Subnet;
+use super::{Context, Ending, Failure, Intent, Survey, guard, peers};
 use crate::smp::attribute_name;
+use crate::{Subnet, read};
 
 impl Context<'_> {
     pub(super) fn rehearse(
@@ -32,7 +32,7 @@ impl Context<'_> {
             }
         }
         let ports: Vec<_> = subnet.ports_in_use().collect();
-        pkeys::read(&mut self.exchange, subnet, &ports)?;
+        read::pkeys(&mut self.exchange, subnet, &ports)?;
         let before = subnet.clone();
         self.exchange.withheld = Some(BTreeMap::new());
         let after = Master::new(self, survey).rehearse()?;

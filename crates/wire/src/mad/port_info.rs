@@ -1,8 +1,8 @@
 //! PortInfo (IBA 14.2.5.6).
 
 use railsight_model::Lid;
+use railsight_model::ib::{Ceiling, Lmc, Mtu, PortNumber};
 use railsight_model::ib::{Key, LidRange, Lifetime, LinkRate, LinkSpeed, LinkWidth};
-use railsight_model::ib::{Lmc, Mtu, PortNumber};
 
 use super::layout::attribute;
 use super::message::code;
@@ -144,6 +144,38 @@ impl PortInfo {
             _ => return None,
         };
         Some(LinkRate { width, speed })
+    }
+
+    /// The most that the port can do. `end_port` is as for [`Self::rate`].
+    pub fn supported(&self, end_port: &Self) -> Option<Ceiling> {
+        let (speeds, extended) = (self.speeds_supported(), self.extended_speeds_supported());
+        self.ceiling(end_port, self.widths_supported(), speeds, extended)
+    }
+
+    /// The most that the port is allowed to do.
+    pub fn enabled(&self, end_port: &Self) -> Option<Ceiling> {
+        const NO_EXTENDED_SPEED: u8 = 30;
+        let extended = match self.extended_speeds_enabled() {
+            NO_EXTENDED_SPEED => 0,
+            mask => mask & self.extended_speeds_supported(),
+        };
+        let widths = self.widths_enabled() & self.widths_supported();
+        self.ceiling(end_port, widths, self.speeds_enabled() & self.speeds_supported(), extended)
+    }
+
+    /// XDR counts only where it is active.
+    fn ceiling(&self, end_port: &Self, widths: u8, speeds: u8, extended: u8) -> Option<Ceiling> {
+        use LinkSpeed::{Ddr, Edr, Fdr, Hdr, Ndr, Qdr, Sdr, Xdr};
+        use LinkWidth::{X1, X2, X4, X8, X12};
+        let has_extended = end_port.capabilities().has(Capabilities::EXTENDED_SPEEDS);
+        let mask = speeds & 0b111 | if has_extended { extended << 3 } else { 0 };
+        let fastest = *[Sdr, Ddr, Qdr, Fdr, Edr, Hdr, Ndr].get(mask.checked_ilog2()? as usize)?;
+        let is_xdr = self.rate(end_port).is_some_and(|rate| rate.speed == Xdr);
+        let bits = [(1, X1), (16, X2), (2, X4), (4, X8), (8, X12)];
+        (widths != 0).then(|| Ceiling {
+            widths: bits.map(|(bit, width)| (widths & bit != 0).then_some(width)),
+            speed: if is_xdr { Xdr } else { fastest },
+        })
     }
 
     /// A Set that changes nothing: the fields in which zero means "as it is" are zero.

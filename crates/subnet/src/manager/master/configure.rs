@@ -8,9 +8,9 @@ use railsight_model::text;
 
 use super::Master;
 use super::administration::view;
-use crate::Subnet;
 use crate::manager::{Failure, NewsKind, forwarding, lids, pkeys, ports, qos};
 use crate::smp::Fault;
+use crate::{Subnet, read};
 
 fn is_finished(subnet: &Subnet, port: PortId) -> bool {
     let done = subnet[port].done;
@@ -81,7 +81,7 @@ impl Master<'_, '_> {
             .unknown_tables
             .retain(|switch| subnet.reaches(switch.port(PortNumber::MANAGEMENT)));
         let mut faults = forwarding::void_idle(exchange, subnet, &self.work.unknown_tables)?;
-        faults.extend(pkeys::read(exchange, subnet, ports)?);
+        faults.extend(read::pkeys(exchange, subnet, ports)?);
         let written = pkeys::write(exchange, subnet, &self.policy, ports)?;
         faults.extend(written.faults);
         self.work.rekeyed_ports += written.changed_ports;

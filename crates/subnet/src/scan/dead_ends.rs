@@ -1,0 +1,82 @@
+//! Tells a neighbour that denies us from one that is dead.
+//!
+//! Both leave SMPs unanswered, since a port drops one with the wrong M_Key. But performance agents
+//! need no M_Key, and the last switch that we can read shows which LIDs lie past each of its ports.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+
+use railsight_model::Lid;
+use railsight_model::ib::{DeadEnd, DeadEndCause, NodeId, PortId, PortNumber};
+
+use super::performance::Sender;
+use crate::discovery::DeadEnd as Why;
+use crate::exchange::Exchange;
+use crate::smp::Fault;
+use crate::{Subnet, read};
+
+pub(super) fn explain(
+    exchange: &mut Exchange,
+    subnet: &mut Subnet,
+    sender: Option<Sender>,
+    found: &BTreeMap<PortId, Why>,
+) -> io::Result<Vec<DeadEnd>> {
+    let is_silent = |why: &Why| matches!(why, Why::Unanswered(Fault { refusal: None, .. }));
+    let silent = found.iter().filter(|&(&port, why)| is_silent(why) && subnet.is_running(port));
+    let silent: BTreeSet<_> = silent.map(|(&port, _)| port).collect();
+    let lively = match sender {
+        Some(sender) => with_living_neighbours(exchange, subnet, sender, &silent)?,
+        None => BTreeSet::new(),
+    };
+    let explained = |(&port, why): (&PortId, &Why)| DeadEnd {
+        port,
+        directed_route: subnet.route_beyond(port).map(|to| to.to_string()).unwrap_or_default(),
+        cause: match *why {
+            _ if silent.contains(&port) && lively.contains(&port.node) => DeadEndCause::Denied,
+            Why::Unanswered(Fault { refusal: None, .. }) => DeadEndCause::Silent,
+            Why::Unanswered(_) | Why::Senseless => DeadEndCause::Senseless,
+            Why::Duplicate(guid, holder) => DeadEndCause::Duplicate(guid, holder),
+        },
+    };
+    Ok(found.iter().map(explained).collect())
+}
+
+/// The switches from which every unknown LID past a `silent` port answers.
+///
+/// It takes all of them, over all of a switch's ports: a switch whose firmware has hung still
+/// forwards to its hosts, and its own LID may be routed by any one of several cables.
+fn with_living_neighbours(
+    exchange: &mut Exchange,
+    subnet: &mut Subnet,
+    sender: Sender,
+    silent: &BTreeSet<PortId>,
+) -> io::Result<BTreeSet<NodeId>> {
+    let nodes = silent.iter().map(|port| port.node);
+    let switches: Vec<_> = nodes.filter(|&node| subnet.topology[node].is_switch()).collect();
+    let (tables, faults) = read::tables(exchange, subnet, switches)?;
+    let mut hidden: BTreeMap<Lid, Vec<PortId>> = BTreeMap::new();
+    for (switch, table) in &tables {
+        for (&number, lid) in table.entries().iter().zip((0..=u16::MAX).map(Lid)) {
+            let exit = switch.port(PortNumber(number));
+            if lid.is_unicast() && subnet.port_with_lid(lid).is_none() && silent.contains(&exit) {
+                hidden.entry(lid).or_default().push(exit);
+            }
+        }
+    }
+    let mut mute: BTreeSet<_> = hidden.keys().copied().collect();
+    exchange.each(
+        subnet,
+        hidden.iter().filter_map(|(&lid, exits)| Some((*exits.first()?, lid))),
+        |_, _, &lid| sender.knock(lid),
+        |_, _, lid, _| {
+            mute.remove(&lid);
+            None
+        },
+    )?;
+    let mut lively: BTreeSet<_> = hidden.values().flatten().map(|exit| exit.node).collect();
+    let doubtful = mute.iter().flat_map(|lid| &hidden[lid]).copied();
+    for port in doubtful.chain(faults.iter().map(|fault| fault.port)) {
+        lively.remove(&port.node);
+    }
+    Ok(lively)
+}
