@@ -17,6 +17,7 @@ pub(crate) struct Input {
     pub modified: Option<Timestamp>,
     /// Known beforehand only for a regular file.
     length: Option<u64>,
+    limit: ByteSize,
     reader: Box<dyn Read>,
     text: Option<String>,
 }
@@ -27,7 +28,14 @@ impl Input {
         if path == "-" {
             ensure!(!io::stdin().is_terminal(), "`-` reads standard input: pipe a file into it");
             let (name, reader) = ("standard input".into(), Box::new(io::stdin()));
-            return Ok(Self { name, modified: None, length: None, reader, text: None });
+            return Ok(Self {
+                name,
+                modified: None,
+                length: None,
+                limit: MAX_TEXT,
+                reader,
+                text: None,
+            });
         }
         let name = text::printable(&path.to_string_lossy()).into_owned();
         let file = File::open(path).with_context(|| format!("cannot read {name}"))?;
@@ -38,9 +46,15 @@ impl Input {
             name,
             modified: regular.as_ref().and_then(|file| file.modified().ok()?.try_into().ok()),
             length: regular.map(|file| file.len()),
+            limit: MAX_TEXT,
             reader: Box::new(file),
             text: None,
         })
+    }
+
+    /// For a format whose ordinary files are larger than others.
+    pub(crate) fn with_limit(self, limit: ByteSize) -> Self {
+        Self { limit, ..self }
     }
 
     /// All of it, which is read at the first call.
@@ -70,14 +84,13 @@ impl Input {
     }
 
     fn bytes(&mut self) -> anyhow::Result<Vec<u8>> {
-        let name = &self.name;
-        let too_large =
-            || format!("{name} is larger than {MAX_TEXT}: cut out the part that matters");
-        ensure!(self.length <= Some(MAX_TEXT.0), too_large());
+        let (name, limit) = (&self.name, self.limit);
+        let too_large = || format!("{name} is larger than {limit}: cut out the part that matters");
+        ensure!(self.length <= Some(limit.0), too_large());
         let mut bytes = Vec::new();
-        let read = self.reader.by_ref().take(MAX_TEXT.0 + 1).read_to_end(&mut bytes);
+        let read = self.reader.by_ref().take(limit.0 + 1).read_to_end(&mut bytes);
         ensure!(
-            read.with_context(|| format!("cannot read {name}"))? as u64 <= MAX_TEXT.0,
+            read.with_context(|| format!("cannot read {name}"))? as u64 <= limit.0,
             too_large()
         );
         Ok(bytes)

@@ -8,6 +8,7 @@ pub mod ibnetdiscover;
 pub mod lldpd;
 mod loose_json;
 pub mod nccl_tests;
+pub mod node_name_map;
 mod number;
 pub mod opensm_conf;
 pub mod partitions;

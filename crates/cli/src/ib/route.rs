@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use clap::Args;
-use railsight_formats::{forwarding_tables, guid_list, ibnetdiscover};
+use railsight_formats::{forwarding_tables, guid_list};
 use railsight_model::ib::{Engine, PortId, PortNumber, Tables, Topology};
 use railsight_model::{Guid, text};
 use railsight_routing::{Options, Router, Unreachable, Verification, verify};
 use serde::Serialize;
 
+use super::source;
 use crate::args::Global;
 use crate::input::Input;
 use crate::output::{self, Verdict};
@@ -91,9 +92,8 @@ pub(super) fn run(global: &Global, args: RouteArgs) -> anyhow::Result<Verdict> {
 }
 
 fn read_topology(input: &mut Input, warnings: &mut Vec<String>) -> anyhow::Result<Topology> {
-    let reading = ibnetdiscover::read(input.text()?);
+    let reading = source::read_topology(input)?;
     let name = &input.name;
-    let reading = reading.with_context(|| format!("cannot use {name}"))?;
     warnings.extend(reading.warnings.iter().map(|warning| format!("{name}: {warning}")));
     let topology = reading.topology;
     ensure!(topology.switches().next().is_some(), "{name} has no switch, so it needs no tables");
