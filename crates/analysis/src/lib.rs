@@ -13,6 +13,7 @@ mod cabling;
 mod changes;
 mod history;
 mod hosts;
+pub mod ib;
 mod ledger;
 mod measurements;
 mod paths;

@@ -1,0 +1,207 @@
+//! Links that are narrower or slower than they should be.
+//!
+//! What both ends allow is not proof enough: an HDR100 adapter allows 4x and HDR, but never both,
+//! and a site may choose slower cables. So a link is also held against the links that are like it.
+
+use std::cmp::Reverse;
+
+use railsight_model::ib::{Ceiling, LinkRate, LinkSpeed, LinkWidth, NodeId, PortId, PortNumber};
+use railsight_model::ib::{PortStatus, Snapshot, Topology};
+use railsight_model::text::count;
+use railsight_model::{Diagnosis, FindingKind, Severity, Subject};
+use rustc_hash::FxHashMap;
+
+use super::names;
+use super::wording::{Culprit, by_culprit, cable, device, evidence, grouped, link};
+
+/// No switch has more ports than this, with its aggregation node, unless they are split.
+const MOST_UNSPLIT_PORTS: u8 = 65;
+
+/// Links of one node that should be alike.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+enum Class {
+    ToSwitches(NodeId),
+    ToAdapters { from: NodeId, device_id: u16, family: String },
+}
+
+/// The fastest rate that half of a class reaches.
+#[derive(Clone, Copy)]
+struct Usual {
+    rate: LinkRate,
+    links: usize,
+}
+
+struct Link {
+    near: PortId,
+    far: PortId,
+    rate: LinkRate,
+    /// One for each end that is a switch.
+    classes: Vec<Class>,
+}
+
+enum Verdict {
+    Degraded {
+        expected: Option<LinkRate>,
+        why: String,
+    },
+    /// It could do that rate, but so could its peers, and they do not.
+    ByDesign(LinkRate),
+}
+
+pub(super) fn check(snapshot: &Snapshot) -> Vec<Diagnosis> {
+    let topology = &snapshot.topology;
+    let links: Vec<_> = topology.links().filter_map(|ends| classify(topology, ends)).collect();
+    let members = links.iter().flat_map(|link| link.classes.iter().map(|class| (class, link.rate)));
+    let usual: FxHashMap<_, _> =
+        grouped(members).into_iter().map(|(class, rates)| (class, usual(rates))).collect();
+    let (mut degraded, mut by_design) = (Vec::new(), Vec::new());
+    for link in &links {
+        let peers: Vec<_> = link.classes.iter().map(|class| usual[class]).collect();
+        match judge(snapshot, link, &peers) {
+            Some(Verdict::Degraded { expected, why }) => {
+                let instead =
+                    expected.map(|rate| format!(" instead of {rate}")).unwrap_or_default();
+                let (cable, rate) = (cable(topology, link.near), link.rate);
+                degraded.push((link.near, (format!("{cable} runs at {rate}{instead}"), why)));
+            }
+            Some(Verdict::ByDesign(best)) => by_design.push((link, best)),
+            None => {}
+        }
+    }
+    let culprits = by_culprit(topology, degraded).into_iter();
+    let found = culprits.map(|(culprit, faults)| diagnosis(topology, culprit, faults));
+    found.chain(note(topology, &by_design)).collect()
+}
+
+fn classify(topology: &Topology, (near, far): (PortId, PortId)) -> Option<Link> {
+    let rate = topology[near].rate.or(topology[far].rate)?;
+    let is_internal = [near, far].iter().any(|end| names::is_aggregation_node(&topology[end.node]));
+    // A cable from a switch to itself carries no route.
+    if is_internal || near.node == far.node {
+        return None;
+    }
+    let class = |(from, to): (NodeId, NodeId)| {
+        let to = &topology[to];
+        topology[from].is_switch().then(|| match to.is_switch() {
+            true => Class::ToSwitches(from),
+            false => Class::ToAdapters { from, device_id: to.device_id, family: names::family(to) },
+        })
+    };
+    let classes = [(near.node, far.node), (far.node, near.node)].into_iter().filter_map(class);
+    Some(Link { near, far, rate, classes: classes.collect() })
+}
+
+fn usual(mut rates: Vec<LinkRate>) -> Usual {
+    rates.sort_by_key(|rate| Reverse(rate.megabits()));
+    Usual { rate: rates[(rates.len() - 1) / 2], links: rates.len() }
+}
+
+fn best_of_both(a: Ceiling, b: Ceiling) -> Option<LinkRate> {
+    let shared = a.widths.into_iter().flatten().filter(|&width| b.widths.contains(&Some(width)));
+    Some(LinkRate { width: shared.max()?, speed: a.speed.min(b.speed) })
+}
+
+/// Half of a port that is split in two, as for HDR100 and NDR200.
+fn is_split(topology: &Topology, link: &Link) -> bool {
+    let has_twin = |end: PortId| {
+        let switch = &topology[end.node];
+        let twin = PortNumber((end.number.0.saturating_sub(1) ^ 1).saturating_add(1));
+        let twin =
+            switch.port(twin).filter(|port| port.peer().is_some()).and_then(|port| port.rate);
+        switch.is_switch()
+            && (switch.port_count() > MOST_UNSPLIT_PORTS
+                || twin.is_some_and(|rate| rate.width == LinkWidth::X2))
+    };
+    link.rate.width == LinkWidth::X2 && (has_twin(link.near) || has_twin(link.far))
+}
+
+fn judge(snapshot: &Snapshot, link: &Link, peers: &[Usual]) -> Option<Verdict> {
+    let is_split = is_split(&snapshot.topology, link);
+    let beats = |other: &LinkRate| match is_split {
+        true => other.speed > link.rate.speed,
+        false => other.megabits() > link.rate.megabits(),
+    };
+    let best = |ceiling: fn(&PortStatus) -> Option<Ceiling>| {
+        let of = |end| snapshot.ports.get(&end).and_then(ceiling);
+        best_of_both(of(link.near)?, of(link.far)?)
+    };
+    let supported = best(|port| port.supported);
+    if supported.is_some_and(|best| !beats(&best)) {
+        return None;
+    }
+    let enabled = best(|port| port.enabled);
+    let allowed = slowest(enabled.into_iter().chain(enabled.and(supported)));
+    let peer_rates = || peers.iter().map(|usual| usual.rate);
+    let is_one_lane = link.rate.width == LinkWidth::X1;
+
+    if let Some(usual) = slowest(peer_rates()).filter(beats) {
+        let setting = match allowed {
+            Some(allowed) if !beats(&allowed) => ", and a port's settings allow this one no more",
+            _ => "",
+        };
+        let why = format!("The links like it run at {usual}{setting}");
+        let expected = slowest([usual].into_iter().chain(supported));
+        return Some(Verdict::Degraded { expected, why });
+    }
+    match allowed {
+        Some(best) if beats(&best) => {
+            let has_company = peers.iter().any(|usual| usual.links > 1);
+            Some(if has_company && !is_one_lane && !peer_rates().any(|rate| beats(&rate)) {
+                Verdict::ByDesign(best)
+            } else {
+                Verdict::Degraded { expected: Some(best), why: format!("Both ends allow {best}") }
+            })
+        }
+        // From NDR on, a port may be split into single lanes.
+        None if is_one_lane && link.rate.speed < LinkSpeed::Ndr => {
+            let why = "A link falls back to one lane when another fails".into();
+            Some(Verdict::Degraded { expected: None, why })
+        }
+        _ => None,
+    }
+}
+
+fn slowest(rates: impl Iterator<Item = LinkRate>) -> Option<LinkRate> {
+    rates.min_by_key(|rate| rate.megabits())
+}
+
+/// Each fault is what the link does, and why that is too little.
+fn diagnosis(
+    topology: &Topology,
+    culprit: Culprit,
+    faults: Vec<(PortId, (String, String))>,
+) -> Diagnosis {
+    let (subject, summary, facts, action) = match culprit {
+        Culprit::Cable(port) => {
+            let (_, (what, why)) = &faults[0];
+            let action = "Reseat the cable at both ends and reset the port, and replace the cable \
+                          if that does not help. `ibportstate` shows what each end enables.";
+            (link(topology, port), what.clone(), vec![why.clone()], action)
+        }
+        Culprit::Switch(switch) => (
+            device(topology, switch),
+            format!("{} links of {} are degraded", faults.len(), topology[switch].name()),
+            faults.into_iter().map(|(_, (what, _))| what).collect(),
+            "Look at the switch before its cables: port settings, firmware and temperature.",
+        ),
+    };
+    let (kind, severity) = (FindingKind::LinkDegraded, Severity::Warning);
+    Diagnosis { kind, severity, subject, summary, evidence: evidence(facts), action: action.into() }
+}
+
+fn note(topology: &Topology, links: &[(&Link, LinkRate)]) -> Option<Diagnosis> {
+    let fact = |(link, best): &(&Link, LinkRate)| {
+        format!("{} runs at {}, and allows {best}", cable(topology, link.near), link.rate)
+    };
+    (!links.is_empty()).then(|| Diagnosis {
+        kind: FindingKind::LinkDegraded,
+        severity: Severity::Info,
+        subject: Subject::Subnet,
+        summary: format!(
+            "Both ends allow more on {}, but the links like them are no faster",
+            count(links.len(), "link")
+        ),
+        evidence: evidence(links.iter().map(fact)),
+        action: "Nothing, if their cables or adapters were bought for this rate.".into(),
+    })
+}
