@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use railsight_model::ib::{LinkRate, LinkSpeed, LinkWidth, Mtu, Node, PortNumber, SlToVl, Table};
+use railsight_model::ib::{Counter, LinkRate, LinkSpeed, LinkWidth, Mtu, Node, PortNumber};
+use railsight_model::ib::{SlToVl, Table};
 use railsight_model::{Lid, Pkey};
 use railsight_wire::mad::{ArbitrationBlock, Capabilities, Mad, MulticastBlock, PhysicalState};
 use railsight_wire::mad::{PortInfo, PortState, SwitchInfo, TrapNumber};
 
+use super::Performance;
 use crate::shapes::Dice;
 
 /// How one model of device differs from another.
@@ -24,6 +26,7 @@ pub struct Features {
     pub optimised_sl_to_vl: bool,
     /// Makes it NVIDIA's, with adaptive routing on or off.
     pub adaptive_routing: Option<bool>,
+    pub performance: Performance,
 }
 
 impl Default for Features {
@@ -36,6 +39,7 @@ impl Default for Features {
             multicast_cap: 1024,
             optimised_sl_to_vl: false,
             adaptive_routing: None,
+            performance: Performance::Extended,
         }
     }
 }
@@ -101,6 +105,8 @@ pub(super) struct Registers {
     pub(super) lease_end: Option<Duration>,
     /// Not yet repressed.
     pub(super) traps: BTreeMap<TrapNumber, Mad>,
+    /// The rest are zero.
+    pub(super) counters: BTreeMap<Counter, u64>,
 }
 
 impl Registers {
@@ -116,10 +122,14 @@ impl Registers {
         info.set_vl_cap(Self::EIGHT_LANES).set_operational_vls(1);
         info.set_arbitration_low_cap(Self::ARBITRATION_CAP);
         info.set_arbitration_high_cap(Self::ARBITRATION_CAP);
-        info.set_widths_supported(0b1_1111).set_widths_enabled(0b1_1111);
-        info.set_speeds_supported(0b111).set_speeds_enabled(0b111);
-        info.set_extended_speeds_supported(0b1111).set_extended_speeds_enabled(0b1111);
         show_rate(&mut info, node.port(number).and_then(|port| port.rate));
+        // It can do no better than the rate that it has at first.
+        let up_to = |bit: u8| (bit << 1).saturating_sub(1);
+        let (widths, speeds) = (info.width_active() | 1, up_to(info.speed_active()));
+        let extended = up_to(info.extended_speed_active());
+        info.set_widths_supported(widths).set_widths_enabled(widths);
+        info.set_speeds_supported(speeds).set_speeds_enabled(speeds);
+        info.set_extended_speeds_supported(extended).set_extended_speeds_enabled(extended);
 
         let is_management = number == PortNumber::MANAGEMENT;
         if is_management || !node.is_switch() {
@@ -150,6 +160,7 @@ impl Registers {
             arbitration: [[0; 64].into(); 2],
             lease_end: None,
             traps: BTreeMap::new(),
+            counters: BTreeMap::new(),
         }
     }
 

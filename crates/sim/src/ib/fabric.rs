@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
+use railsight_model::ib::{Counter, Key, Tables, Topology};
 use railsight_model::ib::{LaneShare, LinkRate, Mtu, Node, NodeId, PortId, PortNumber, SlToVl};
-use railsight_model::ib::{Tables, Topology};
 use railsight_model::{Lid, Pkey};
 use railsight_wire::mad::{MadPort, NodeInfo, PortInfo, SwitchInfo};
 
@@ -103,7 +103,7 @@ impl Fabric {
         self.world().set_power(node, true);
     }
 
-    /// A deaf node keeps its links and forwards, but its agent says nothing.
+    /// A deaf node keeps its links and forwards, but its agents say nothing.
     pub fn set_deaf(&self, node: NodeId, is_deaf: bool) {
         self.world().hardware.devices[node].is_deaf = is_deaf;
     }
@@ -137,6 +137,16 @@ impl Fabric {
         let code = (1..=5).find(|&code| PortInfo::lanes(code) == lanes).expect("a possible number");
         let info = &mut self.world().hardware.devices[port].info;
         info.set_operational_vls(info.operational_vls().min(code)).set_vl_cap(code);
+    }
+
+    /// Where it does not fit an attribute, it shows there as saturated.
+    pub fn set_counter(&self, port: PortId, counter: Counter, value: u64) {
+        self.world().hardware.devices[port].counters.insert(counter, value);
+    }
+
+    /// Has an adapter's port or a management port drop every SMP that lacks `key`.
+    pub fn lock(&self, port: PortId, key: Key) {
+        self.world().hardware.devices[port].info.set_m_key(key).set_m_key_protection(2);
     }
 
     /// Of both ends of the link at `port`, which stays in its state.

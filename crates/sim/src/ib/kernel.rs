@@ -114,7 +114,13 @@ impl World {
         let mad = &datagram.mad;
         let is_for_agent = mad.class().is_subnet_management()
             && matches!(mad.method(), Method::GET | Method::SET | Method::TRAP_REPRESS);
-        if is_for_agent { self.enqueue(datagram) } else { self.deliver(datagram) }
+        if is_for_agent {
+            self.enqueue(datagram);
+        } else if mad.class() == Class::PERFORMANCE && !mad.method().is_response() {
+            self.serve_performance(datagram);
+        } else {
+            self.deliver(datagram);
+        }
     }
 
     /// Hands a MAD to the program that it is for.

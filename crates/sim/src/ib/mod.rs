@@ -5,6 +5,7 @@
 //! kernel, rmpp      what Linux does with a host's MADs
 //! world, transit    the clock, and datagrams on their way
 //! agent, traps      each node's subnet management agent (port_rules)
+//! performance       and its performance agent
 //! hardware          cables, and the registers of each device (device, forwarding)
 //! ```
 //!
@@ -17,6 +18,7 @@ mod fabric;
 mod forwarding;
 mod hardware;
 mod kernel;
+mod performance;
 mod port_rules;
 mod process;
 mod rmpp;
@@ -31,5 +33,6 @@ pub use device::Features;
 pub use fabric::Fabric;
 pub use forwarding::{Astray, MulticastLoop};
 pub use hardware::Hardware;
+pub use performance::Performance;
 pub use process::{Process, SimulatedPort};
 pub use world::{Counts, Faults, TableWrite};

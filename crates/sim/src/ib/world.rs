@@ -31,6 +31,8 @@ pub struct Faults {
 pub struct Counts {
     /// The SMPs that programs have sent, whether or not they arrived. Responses are not counted.
     pub smps: BTreeMap<(Method, AttributeId), u64>,
+    /// The requests that have reached performance agents.
+    pub performance: BTreeMap<Method, u64>,
     /// The SMPs that an agent answered with an error.
     pub refused: u64,
     /// The most SMPs that wanted room in one node's buffer: one more than its depth if it overflowed.

@@ -1,4 +1,4 @@
-//! The subnet manager and its administrator on the in-process fabric.
+//! The subnet manager, its administrator and the scan on the in-process fabric.
 
 #![allow(clippy::unwrap_used, reason = "a failed step fails the test")]
 
@@ -7,5 +7,6 @@ mod bring_up;
 mod busy;
 mod failover;
 mod repair;
+mod scan;
 mod support;
 mod takeover;

@@ -3,6 +3,7 @@
 mod administration;
 mod failover;
 mod manager;
+mod scan;
 mod takeover;
 
 use std::collections::BTreeMap;
