@@ -25,7 +25,7 @@ fn same_node(from: &Topology, node: NodeId, to: &Topology) -> Option<NodeId> {
         let guid = from[node.port(number)].guid?;
         (to[there].guid == Some(guid)).then_some(there.node)
     };
-    to.find(from[node].guid).or_else(by_seat)
+    by_seat().or_else(|| to.find(from[node].guid))
 }
 
 fn same_port(from: &Topology, port: PortId, to: &Topology) -> Option<PortId> {

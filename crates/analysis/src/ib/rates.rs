@@ -115,6 +115,18 @@ fn is_split(topology: &Topology, link: &Link) -> bool {
     link.rate.width == LinkWidth::X2 && (has_twin(link.near) || has_twin(link.far))
 }
 
+/// Whether the adapter alone cannot do `rate`. If the switch's port claims less too, though its
+/// other ports do it, then the limit is that of the cable or of a setting.
+fn is_beyond_adapter(snapshot: &Snapshot, link: &Link, rate: LinkRate) -> bool {
+    let falls_short = |end: PortId| {
+        let ceiling = snapshot.ports.get(&end).and_then(|port| port.supported);
+        ceiling.is_some_and(|c| c.speed < rate.speed || !c.widths.contains(&Some(rate.width)))
+    };
+    [(link.near, link.far), (link.far, link.near)].into_iter().any(|(end, other)| {
+        !snapshot.topology[end.node].is_switch() && falls_short(end) && !falls_short(other)
+    })
+}
+
 fn judge(snapshot: &Snapshot, link: &Link, peers: &[Usual]) -> Option<Verdict> {
     let is_split = is_split(&snapshot.topology, link);
     let beats = |other: &LinkRate| match is_split {
@@ -125,23 +137,19 @@ fn judge(snapshot: &Snapshot, link: &Link, peers: &[Usual]) -> Option<Verdict> {
         let of = |end| snapshot.ports.get(&end).and_then(ceiling);
         best_of_both(of(link.near)?, of(link.far)?)
     };
-    let supported = best(|port| port.supported);
-    if supported.is_some_and(|best| !beats(&best)) {
-        return None;
-    }
     let enabled = best(|port| port.enabled);
-    let allowed = slowest(enabled.into_iter().chain(enabled.and(supported)));
+    let allowed = slowest(enabled.into_iter().chain(enabled.and(best(|port| port.supported))));
     let peer_rates = || peers.iter().map(|usual| usual.rate);
     let is_one_lane = link.rate.width == LinkWidth::X1;
 
-    if let Some(usual) = slowest(peer_rates()).filter(beats) {
+    let usual = slowest(peer_rates()).filter(beats);
+    if let Some(usual) = usual.filter(|&usual| !is_beyond_adapter(snapshot, link, usual)) {
         let setting = match allowed {
-            Some(allowed) if !beats(&allowed) => ", and a port's settings allow this one no more",
+            Some(allowed) if !beats(&allowed) => ", and this one's ports are set to no more",
             _ => "",
         };
         let why = format!("The links like it run at {usual}{setting}");
-        let expected = slowest([usual].into_iter().chain(supported));
-        return Some(Verdict::Degraded { expected, why });
+        return Some(Verdict::Degraded { expected: Some(usual), why });
     }
     match allowed {
         Some(best) if beats(&best) => {

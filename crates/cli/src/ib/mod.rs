@@ -1,10 +1,12 @@
 //! `railsight ib`: InfiniBand tools that need no subnet manager of ours.
 
+mod diag;
 mod discover;
 mod list;
 mod route;
 mod source;
 mod trace;
+mod what_if;
 
 use clap::Subcommand;
 
@@ -14,6 +16,10 @@ use crate::output::Verdict;
 
 #[derive(Subcommand)]
 pub(crate) enum IbCommand {
+    /// Check the subnet, and report what is wrong, worst first
+    Diag(diag::DiagArgs),
+    /// Show what the loss of some switches or cables would do
+    WhatIf(what_if::WhatIfArgs),
     /// Print the subnet's topology, as ibnetdiscover does
     Discover(Source),
     /// List the adapters' ports, each with the switch port that it is cabled to
@@ -32,6 +38,8 @@ pub(crate) enum IbCommand {
 
 pub(crate) fn run(global: &Global, command: IbCommand) -> anyhow::Result<Verdict> {
     match command {
+        IbCommand::Diag(args) => diag::run(global, args),
+        IbCommand::WhatIf(args) => what_if::run(global, args),
         IbCommand::Discover(source) => discover::run(global, &source),
         IbCommand::Hosts(source) => list::hosts(global, &source),
         IbCommand::Switches(source) => list::switches(global, &source),

@@ -131,7 +131,7 @@ fn read<T>(input: &mut Input, reader: fn(&str) -> Result<T, Remark>) -> anyhow::
     reader(input.text()?).with_context(|| format!("cannot use {}", input.name))
 }
 
-fn incomplete(input: &Input, warnings: Vec<Remark>) -> Option<Diagnosis> {
+pub(super) fn incomplete(input: &Input, warnings: Vec<Remark>) -> Option<Diagnosis> {
     (!warnings.is_empty()).then(|| Diagnosis {
         kind: FindingKind::FileIncomplete,
         severity: Severity::Warning,

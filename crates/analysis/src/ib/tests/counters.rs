@@ -10,7 +10,8 @@ fn counting(ports: &[u8], counter: Counter, readings: &[u64]) -> Snapshot {
     for (second, &value) in (0..).zip(readings) {
         let mut counters = Counters::default();
         counters.set(counter, value, counter.basic_bits());
-        let at = |&n| (port(&snapshot.topology, "leaf0001", n), (Duration::from_secs(second), counters));
+        let at =
+            |&n| (port(&snapshot.topology, "leaf0001", n), (Duration::from_secs(second), counters));
         snapshot.sweeps.push(ports.iter().map(at).collect());
     }
     snapshot

@@ -19,6 +19,8 @@ pub use removal::{Removal, RemovalError};
 pub struct Outcome {
     /// The hosts' ports that are no longer joined to the largest part of the subnet.
     pub cut_off: Vec<String>,
+    /// Otherwise `before` is that of our own routes.
+    pub from_real_tables: bool,
     pub before: Routes,
     pub after: Routes,
     /// Table entries that had a route and get another.
@@ -46,6 +48,8 @@ pub fn what_if(
 ) -> Result<Outcome, RouteError> {
     let (mut topology, mut router) = (topology.clone(), Router::new(Options::default()));
     let mut warnings = Vec::new();
+    // No manager has run on a subnet without LIDs, so its tables are empty.
+    let tables = tables.filter(|_| topology.addressed().next().is_some());
     if let Some(tables) = tables {
         topology.switches().for_each(|(id, _)| router.found(id, tables.of(id).clone()));
     } else {
@@ -61,7 +65,14 @@ pub fn what_if(
         joined.difference(&still_joined).map(|&port| topology.port_name(port)).collect();
     cut_off.sort();
     let after = judge(&topology, router.tables())?;
-    Ok(Outcome { cut_off, before, after, routes_moved: update.moved, warnings })
+    Ok(Outcome {
+        cut_off,
+        from_real_tables: tables.is_some(),
+        before,
+        after,
+        routes_moved: update.moved,
+        warnings,
+    })
 }
 
 /// Gives out new LIDs, unless every port has its own. Warns if there are too few.

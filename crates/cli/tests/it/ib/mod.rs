@@ -1,6 +1,7 @@
 //! The InfiniBand commands under ibsim, judged by the stock tools and by OpenSM.
 
 mod administration;
+mod diag;
 mod failover;
 mod manager;
 mod scan;
