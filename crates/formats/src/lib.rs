@@ -1,10 +1,17 @@
 //! Other tools' text formats.
+mod counter_names;
+pub mod db_csv;
 pub mod exposition;
 pub mod forwarding_tables;
 pub mod guid2lid;
 pub mod guid_list;
 pub mod hostlist;
+mod ib_format;
+pub mod iblinkinfo;
 pub mod ibnetdiscover;
+pub mod ibqueryerrors;
+pub mod ibstat;
+mod link_line;
 pub mod lldpd;
 mod loose_json;
 pub mod nccl_tests;
@@ -12,11 +19,17 @@ pub mod node_name_map;
 mod number;
 pub mod opensm_conf;
 pub mod partitions;
+mod pasted;
+pub mod perfquery;
 pub mod perftest;
 mod remark;
+mod sketch;
+pub mod sminfo;
 mod sweep;
 pub mod tailscale;
 mod transcript;
 
+pub use ib_format::IbFormat;
 pub use remark::Remark;
+pub use sketch::UNKNOWN_GUID;
 pub use transcript::MAX_RUNS;

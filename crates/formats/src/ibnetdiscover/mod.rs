@@ -13,7 +13,8 @@ use railsight_model::ib::{LinkRate, NodeId, NodeKind, PortId, Topology};
 use self::draft::Draft;
 pub use self::draft::{MAX_NODES, MAX_PORTS};
 pub use self::write::write;
-use crate::{Remark, transcript};
+use crate::Remark;
+use crate::pasted::{Line, mended, unwrapped};
 
 #[derive(Debug)]
 pub struct Reading {
@@ -54,60 +55,10 @@ pub fn read(text: &str) -> Result<Reading, Remark> {
     draft.finish()
 }
 
-struct Line {
-    number: usize,
-    text: String,
-    /// The file ends here without a line ending.
-    is_open: bool,
-}
-
-/// With `2>&1`, a warning lands wherever the output's buffer was last flushed, even within a word.
-/// Mail programs curl the quotation marks.
-fn mended(text: &str) -> Vec<Line> {
-    let mut lines = Vec::new();
-    let mut interrupted: Option<Line> = None;
-    for next in transcript::lines(text) {
-        let empty = || Line { number: next.number, text: String::new(), is_open: false };
-        let mut line = interrupted.take().unwrap_or_else(empty);
-        let part = if line.text.is_empty() { &next.text } else { transcript::unquoted(&next.text) };
-        let before_warning = part.split_once("ibwarn: [").map(|(before, _)| before);
-        line.text.push_str(before_warning.unwrap_or(part));
-        if !line.text.is_ascii() {
-            line.text =
-                line.text.replace(['‘', '’'], "'").replace(['“', '”'], "\"").replace('–', "-");
-        }
-        line.is_open = next.is_last && !text.trim_end_matches([' ', '\t']).ends_with(['\n', '\r']);
-        if before_warning.is_none() {
-            lines.push(line);
-        } else if line.text.contains(['"', '[', '=', '\'']) {
-            interrupted = Some(line);
-        }
-    }
-    lines.extend(interrupted);
-    lines
-}
-
-/// What the first of `lines` says, completed from the next ones if mail has wrapped it.
-fn unwrapped<T>(
-    lines: &[Line],
-    parse: impl Fn(&str) -> Option<T>,
-    is_whole: impl Fn(&T) -> bool,
-) -> Option<T> {
-    const MAX_CONTINUATIONS: usize = 3;
-    let (first, rest) = lines.split_first()?;
-    let alone = parse(&first.text)?;
-    if is_whole(&alone) {
-        return Some(alone);
-    }
-    let mut joined = first.text.clone();
-    let continuations = rest.iter().zip(first.number + 1..).take(MAX_CONTINUATIONS);
-    let whole = continuations
-        .take_while(|(line, number)| line.number == *number && parse(&line.text).is_none())
-        .find_map(|(line, _)| {
-            joined.extend([" ", transcript::unquoted(&line.text)]);
-            parse(&joined).filter(&is_whole)
-        });
-    whole.or(Some(alone))
+pub(crate) fn is_telltale(line: &str) -> bool {
+    use syntax::Statement::{Cable, Node, Origin};
+    matches!(syntax::statement(line), Some(Node { .. } | Cable { .. } | Origin { .. }))
+        || ports::is_row(line)
 }
 
 /// `4xHDR`.

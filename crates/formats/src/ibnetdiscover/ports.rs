@@ -42,6 +42,10 @@ pub(super) fn read(lines: &[Line], draft: &mut Draft) -> Result<(), Remark> {
     Ok(())
 }
 
+pub(super) fn is_row(line: &str) -> bool {
+    line.contains("0x") && row(line).is_some()
+}
+
 fn end(draft: &mut Draft, side: Side, line: usize) -> Result<End, Remark> {
     // The LID tells apart two nodes that have one GUID.
     let name = format!("{} 0x{} with LID {}", side.kind, side.guid, side.lid);

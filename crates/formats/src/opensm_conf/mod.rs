@@ -2,6 +2,7 @@
 //!
 //! No message quotes a key, or a line that could hold one.
 
+mod names;
 mod options;
 mod qos;
 mod settings;
@@ -11,6 +12,8 @@ use std::path::PathBuf;
 use railsight_model::Guid;
 use railsight_model::ib::SmSettings;
 
+pub(crate) use self::names::is_recognised;
+pub use self::names::meant_by;
 use self::options::Options;
 use crate::{Remark, number};
 
@@ -25,6 +28,10 @@ pub struct Reading {
     pub port: Option<Guid>,
     pub partitions_file: Option<PathBuf>,
     pub root_guid_file: Option<PathBuf>,
+    /// The names in `routing_engine`, whether or not we have such engines. Outside text.
+    pub engines: Vec<String>,
+    /// The line that says `priority` for `sm_priority`.
+    pub misnamed_priority: Option<usize>,
     /// `sm_inactive`
     pub is_inactive: bool,
     /// Whether NVIDIA's OpenSM would route adaptively.
@@ -57,8 +64,20 @@ pub enum Standing {
 
 /// Fails on a bad value, on protection that cannot be honoured, and if no line is an OpenSM option.
 pub fn read(text: &str) -> Result<Reading, Remark> {
-    let mut options = Options::read(text)?;
+    let options = Options::read(text)?;
     refuse_other_keys(&options)?;
+    interpret(options)
+}
+
+/// For a file that another manager runs with, and that may ask for protection which we lack.
+pub fn review(text: &str) -> Result<Reading, Remark> {
+    interpret(Options::read(text)?)
+}
+
+fn interpret(mut options: Options) -> Result<Reading, Remark> {
+    let engines = options::items(options.peek("routing_engine").unwrap_or_default().1);
+    let engines = engines.filter(|&name| name != options::UNSET).map(String::from).collect();
+    let misnamed_priority = options.peek("priority").map(|(line, _)| line);
     let (adaptive_routing, sharp) =
         (adaptive_routing(&options), is_enabled(&options, "sharp_enabled"));
     let settings = settings::read(&mut options)?;
@@ -81,6 +100,8 @@ pub fn read(text: &str) -> Result<Reading, Remark> {
         port: port.map(Guid),
         partitions_file,
         root_guid_file,
+        engines,
+        misnamed_priority,
         is_inactive,
         adaptive_routing,
         sharp,

@@ -3,8 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use railsight_formats::{IbFormat, opensm_conf, partitions};
 use railsight_formats::{forwarding_tables, ibnetdiscover, nccl_tests, perftest};
-use railsight_formats::{opensm_conf, partitions};
 use railsight_model::Pkey;
 use railsight_model::ib::NodeKind;
 use serde_json::{Value, json};
@@ -134,6 +134,7 @@ fn no_reader_claims_another_tool_s_output() {
         for (name, text, _) in files(folder) {
             assert_eq!(nccl_tests::read(&text).is_empty(), !name.starts_with("nccl"), "{name}");
             assert_eq!(perftest::read(&text).is_empty(), folder != "perftest", "{name}");
+            assert_eq!(IbFormat::of(&text).is_some(), folder == "ib", "{name}");
         }
     }
 }

@@ -3,11 +3,11 @@
 use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::RngSeed;
-use railsight_formats::{forwarding_tables, guid_list, guid2lid, ibnetdiscover};
+use railsight_formats::{IbFormat, forwarding_tables, guid_list, guid2lid, ibnetdiscover};
 use railsight_formats::{nccl_tests, opensm_conf, partitions, perftest};
 use railsight_model::text::printable;
 
-use crate::{fixture, only};
+use crate::{fixture, ib_tools, only};
 
 const NCCL_TESTS: [&str; 3] = [
     "nccl-tests/all_reduce_2ranks_socket.txt",
@@ -97,7 +97,7 @@ proptest! {
 
     #[test]
     fn damaged_infiniband_files_give_only_remarks_that_can_be_printed(
-        name in prop::sample::select(&INFINIBAND[..]),
+        name in prop::sample::select([INFINIBAND, ib_tools::FILES.map(|(name, _)| name)].concat()),
         edits in prop::collection::vec(
             (any::<Index>(), 0..8_usize, r#"[\x07\x1b\n \[\]()"':;,=#éx0-9f-]{0,4}|255|65535|ibwarn: \["#),
             1..6,
@@ -116,7 +116,8 @@ proptest! {
             Ok(guid2lid::read(&text).warnings),
             Ok(guid_list::read(&text).warnings),
         ];
-        for remark in outcomes.into_iter().flat_map(|outcome| outcome.unwrap_or_else(|e| vec![e])) {
+        let of_tools = IbFormat::of(&text).map(|format| Ok(ib_tools::read(format, &text)?.1));
+        for remark in outcomes.into_iter().chain(of_tools).flat_map(|outcome| outcome.unwrap_or_else(|e| vec![e])) {
             prop_assert_eq!(printable(&remark.cause), remark.cause.as_str());
             prop_assert!(remark.line.is_none_or(|line| (1..=text.lines().count()).contains(&line)));
         }

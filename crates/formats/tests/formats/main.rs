@@ -5,6 +5,7 @@
 mod corpus;
 mod damage;
 mod forwarding_tables;
+mod ib_tools;
 mod ibnetdiscover;
 mod nccl_tests;
 mod opensm_conf;
