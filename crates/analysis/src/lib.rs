@@ -17,6 +17,7 @@ pub mod ib;
 mod ledger;
 mod measurements;
 mod paths;
+pub mod sm_config;
 mod thresholds;
 mod verdict;
 mod wording;
