@@ -1,6 +1,7 @@
 //! `railsight inspect`: tells a file's format from its content, and runs the checks that apply.
 
 mod checks;
+mod ib;
 mod nccl_tests;
 mod perftest;
 
@@ -18,7 +19,7 @@ use crate::output::{Verdict, say, show};
 
 #[derive(Args)]
 pub(crate) struct InspectArgs {
-    /// Output of nccl-tests, rccl-tests or perftest, as text or JSON; `-` is standard input
+    /// Output of nccl-tests, perftest or an InfiniBand tool, or a file of OpenSM's; `-` is standard input
     file: PathBuf,
 }
 
@@ -52,7 +53,8 @@ pub(crate) fn run(global: &Global, args: InspectArgs) -> anyhow::Result<Verdict>
     let inspection =
         Inspection { format, findings: findings(contents.diagnoses), contents: contents.json };
     show(global.json, &inspection, |inspection| {
-        say!("{}: {format} output", input.name);
+        // The formats that are not a tool's output are named for their files.
+        say!("{}: {format}{}", input.name, if format.contains('.') { "" } else { " output" });
         contents.paragraphs.iter().for_each(|paragraph| say!("\n{paragraph}"));
         inspection.findings.iter().for_each(print_finding);
         if inspection.findings.is_empty() {
@@ -68,7 +70,8 @@ fn recognise(input: &mut Input) -> anyhow::Result<(&'static str, Contents)> {
             return Ok((format, contents));
         }
     }
-    Err(input.unrecognised(&FORMATS.map(|(format, _)| format)))
+    let known = ["nccl-tests", "perftest", "an InfiniBand tool such as ibnetdiscover"];
+    ib::inspect(input)?.ok_or_else(|| input.unrecognised(&known))
 }
 
 /// `Run 2: all_reduce, 16 ranks; completed`.

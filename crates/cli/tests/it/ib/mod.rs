@@ -3,6 +3,7 @@
 mod administration;
 mod diag;
 mod failover;
+mod files;
 mod manager;
 mod scan;
 mod takeover;
