@@ -195,8 +195,10 @@ impl Draft {
                 }
             }
             topology.connect(near, far);
-            topology[near].rate = cable.rate.or(topology[near].rate);
-            topology[far].rate = topology[far].rate.or(cable.rate);
+            // Ends that disagree were read at different times, and the slower shows the fault.
+            let rates = cable.rate.into_iter().chain(topology[near].rate);
+            let slower = rates.min_by_key(|rate| rate.megabits());
+            (topology[near].rate, topology[far].rate) = (slower, slower);
         }
         Ok(())
     }

@@ -196,3 +196,14 @@ fn db_csv_gives_cables_counters_and_managers() {
     assert_eq!(counters(&snapshot, "leaf1[2]").get(Counter::SymbolErrors), Some(12));
     assert_eq!(only(snapshot.managers.unwrap()).standing.unwrap().0, SmState::Master);
 }
+
+#[test]
+fn a_link_whose_ends_disagree_has_the_slower_rate() {
+    let text = fixture("ib/ibnetdiscover.txt");
+    for (at, _) in text.match_indices(" 4x") {
+        let narrowed = format!("{} 1x{}", &text[..at], &text[at + 3..]);
+        let topology = railsight_formats::ibnetdiscover::read(&narrowed).unwrap().topology;
+        let cables = cables(&Snapshot { topology, ..Snapshot::default() });
+        assert_eq!(cables.iter().filter(|cable| cable.contains(" 1x")).count(), 1, "{narrowed}");
+    }
+}
