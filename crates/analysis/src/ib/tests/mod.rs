@@ -115,7 +115,8 @@ fn real_topologies_give_only_their_real_faults() {
         assert_eq!(super::compare(&topology, &topology), []);
         let found = alarms(&from_file(topology));
         match name {
-            "grouping-sdr.txt" => assert_one(&found, FindingKind::LinkDegraded, &["1xSDR"]),
+            // It lists one aggregation node's GUID on two switches.
+            "ports-hdr-split.txt" => assert_one(&found, FindingKind::DuplicateGuid, &["630bfe"]),
             "ports-ddr-qdr.txt" => assert_one(&found, FindingKind::LinkDegraded, &["4xSDR"]),
             "ndr-40switches.txt" => {
                 assert_one(&found, FindingKind::RailMiscabled, &["LEAF-03-08", "LEAF-04-08"]);

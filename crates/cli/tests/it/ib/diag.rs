@@ -56,7 +56,8 @@ fn healthy_fabrics_give_no_warning_live_or_from_files() {
         ("--radix 8 --hosts 64 --levels 3", "ftree"),
     ] {
         let fabric = Ibsim::fat_tree(shape);
-        let _manager = managed(&fabric, &format!("-R {engine}"));
+        let manager = fabric.opensm("leaf0001", &format!("-R {engine}"));
+        wait_for_up(&manager, 1);
         let (code, report) = diag(&fabric, "");
         assert_eq!(report["findings"][0]["kind"], "no_standby_sm", "{report:#}");
         assert_eq!((code, &report["unchecked"]), (0, &json!([])), "{report:#}");
