@@ -115,6 +115,12 @@ fn real_topologies_give_only_their_real_faults() {
         assert_eq!(super::compare(&topology, &topology), []);
         let found = alarms(&from_file(topology));
         match name {
+            "grouping-sdr.txt" => {
+                assert_eq!(found.len(), 2, "{found:#?}");
+                for one in found.chunks(1) {
+                    assert_one(one, FindingKind::LinkDegraded, &["runs at 1xSDR"]);
+                }
+            }
             // It lists one aggregation node's GUID on two switches.
             "ports-hdr-split.txt" => assert_one(&found, FindingKind::DuplicateGuid, &["630bfe"]),
             "ports-ddr-qdr.txt" => assert_one(&found, FindingKind::LinkDegraded, &["4xSDR"]),
