@@ -64,6 +64,13 @@ pub(crate) async fn run(global: &Global, args: DemoArgs) -> anyhow::Result<Verdi
     say!("  data     {} (removed at exit)", data.path().display());
     advise(&fleet.fabric, &url);
 
+    for collector in server.flow_addresses() {
+        let fleet = fleet.clone();
+        tokio::spawn(stop.clone().run_until_cancelled_owned(async move {
+            let Err(error) = fleet.export_flows(collector).await;
+            tracing::warn!("the simulated switches cannot export flows: {error}");
+        }));
+    }
     // The server stops last, so that no agent finds it gone.
     let agents_stopped = CancellationToken::new();
     let serving = tokio::spawn(server.run(agents_stopped.clone()));
@@ -101,6 +108,8 @@ fn advise(fabric: &Fabric, url: &str) {
         "events",
         "coverage",
         "congestion",
+        "top --once",
+        "subnet list",
         &explain,
         &gate,
         "place --count 3",

@@ -1,15 +1,19 @@
 //! A fleet that calls a real server over HTTP, on the wall clock: a task for each agent.
 
+use std::convert::Infallible;
+use std::io;
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use railsight_api::{Client, ClientError};
-use railsight_sim::fleet::Fabric;
+use railsight_sim::fleet::{Fabric, Samplers};
+use tokio::net::UdpSocket;
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::{Instant, MissedTickBehavior, interval, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 
 use crate::agent::Agent;
@@ -17,6 +21,10 @@ use crate::agent::Agent;
 /// Agents start this far apart, as they would when they are rolled out.
 const START_GAP: Duration = Duration::from_micros(2500);
 const SWITCH_INTERVAL: Duration = Duration::from_secs(5);
+const EXPORT_INTERVAL: Duration = Duration::from_secs(1);
+/// Datagrams go out this many at a time, which the smallest usual receive buffer holds.
+const EXPORT_BURST: usize = 32;
+const EXPORT_GAP: Duration = Duration::from_millis(10);
 
 /// What has become of the fleet's requests.
 #[derive(Debug, Default)]
@@ -130,6 +138,26 @@ impl Live {
             }
         };
         stop.run_until_cancelled(report_all).await;
+    }
+
+    /// The switches send sFlow to `collector`, which is on loopback, for as long as this is polled.
+    pub async fn export_flows(&self, collector: SocketAddr) -> io::Result<Infallible> {
+        let socket = UdpSocket::bind((collector.ip(), 0)).await?;
+        let (mut samplers, mut sampled_until) = (Samplers::new(0), self.now());
+        let mut ticks = interval(EXPORT_INTERVAL);
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        loop {
+            ticks.tick().await;
+            let now = self.now();
+            // A process that was suspended does not make up for it.
+            let span = (now - std::mem::replace(&mut sampled_until, now)).min(EXPORT_INTERVAL * 5);
+            for burst in samplers.datagrams(&self.fabric, span, now).chunks(EXPORT_BURST) {
+                for datagram in burst {
+                    socket.send_to(datagram, collector).await?;
+                }
+                sleep(EXPORT_GAP).await;
+            }
+        }
     }
 
     fn count<T>(&self, outcome: Result<T, ClientError>) -> Option<T> {

@@ -103,6 +103,11 @@ impl Server {
         self.listener.address()
     }
 
+    /// Where it takes flow exports.
+    pub fn flow_addresses(&self) -> Vec<SocketAddr> {
+        self.collector.addresses()
+    }
+
     pub fn token(&self, role: Role) -> &Secret {
         self.tokens.of(role)
     }

@@ -67,6 +67,8 @@ fn the_demo_has_a_past_and_faults_says_that_it_is_simulated_and_stays_on_loopbac
     assert!(series.all(|line| line.contains(r#"{simulated="true""#)), "{page}");
     assert_eq!(kinds("open"), faults);
 
+    assert_every_view_has_data(json);
+
     let ping = railsight("ping gpu001");
     assert_eq!(ping.code, Some(2));
     assert_mentions(&ping.stderr, &["no real host may probe it"]);
@@ -80,6 +82,18 @@ fn the_demo_has_a_past_and_faults_says_that_it_is_simulated_and_stays_on_loopbac
     assert_mentions(&counted(), &["packets 0 "]);
     sh(&format!("{host} bash -c 'echo > /dev/udp/10.88.0.2/9'"));
     assert_mentions(&counted(), &["packets 1 "]);
+}
+
+fn assert_every_view_has_data(json: impl Fn(&str) -> Value) {
+    let look_for = |command: &str, phrases: &[&str]| {
+        let has_all = |page: &String| phrases.iter().all(|phrase| page.contains(phrase));
+        wait_for(&format!("{phrases:?} in {command}"), || json(command).to_string(), has_all);
+    };
+    look_for("top --by service", &["roce", "nvme-of", "nfs"]);
+    look_for("top gpu001 gpu005", &["leaf1-r0", "spine", "leaf2-r0"]);
+    look_for("congestion", &["Fed by gpu010", r#""depth":3"#]);
+    look_for("matrix", &["hub-relay", r#""fresh""#, r#""stale""#, r#""uncharacterized""#]);
+    look_for("subnet list", &["master", "standby"]);
 }
 
 #[test]

@@ -4,6 +4,7 @@
 mod bandwidth;
 mod latency;
 
+use std::net::Ipv4Addr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -43,6 +44,7 @@ impl Week {
         let (incidents, faults) = story(&fabric, veterans);
         let mut policy = Policy::default();
         policy.retention.reports = Period::from_secs(600);
+        policy.flows.listen = vec![(Ipv4Addr::LOCALHOST, 0).into()];
         if veterans < hosts {
             // All the agents share this machine with the server, and may fall behind as they join.
             policy.thresholds.silent_after = Duration::from_mins(2);
@@ -52,6 +54,7 @@ impl Week {
         let mut player = Player { stage, veterans, scene_began: Duration::ZERO, week_ends: until };
 
         player.play_until(|_| true)?;
+        player.add_nights(|ago| ago > WEEK)?;
         for (fault, ago, lasts) in incidents {
             let (start, end) = (WEEK - ago, WEEK - ago + lasts);
             player.stage.fabric.plant(fault, start..end);
@@ -74,7 +77,8 @@ impl Week {
 
 /// Eight rails of routed RoCE for the GPUs, whose switches are watched, and InfiniBand for storage.
 fn design(hosts: usize) -> Design {
-    let mut design = Design::roce(hosts, GPU_RAILS);
+    let mut design =
+        Design { has_jobs: true, has_partitions: true, ..Design::roce(hosts, GPU_RAILS) };
     let gpu = &mut design.networks[0];
     gpu.tree.hosts_per_leaf = gpu.tree.hosts_per_leaf.min(hosts / 2);
     if let Medium::Roce(ethernet) = &mut gpu.medium {
@@ -150,7 +154,12 @@ impl Player {
             stage.server.put_latency(node.clone(), scene.prolong(&span, *week_ends, &mut dice));
         }
         stage.skip_to(time);
-        for night in bandwidth::nights().filter(|night| skipped.contains(&(WEEK - night.ago))) {
+        self.add_nights(|ago| WEEK.checked_sub(ago).is_some_and(|at| skipped.contains(&at)))
+    }
+
+    fn add_nights(&mut self, is_due: impl Fn(Duration) -> bool) -> Result<(), Error> {
+        let Self { stage, veterans, week_ends, .. } = self;
+        for night in bandwidth::nights().filter(|night| is_due(night.ago)) {
             stage.server.add_samples(night.samples(&stage.fabric, *veterans, *week_ends))?;
         }
         Ok(())

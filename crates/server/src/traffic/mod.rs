@@ -68,6 +68,10 @@ impl Collector {
         }
     }
 
+    pub(crate) fn addresses(&self) -> Vec<SocketAddr> {
+        self.listeners.sockets.iter().map(|&(_, address)| address).collect()
+    }
+
     /// The fastest recent conversations that go to one of `destinations`, or leave by `egress`: a
     /// switch's addresses and an ifIndex.
     pub(crate) fn feeders(

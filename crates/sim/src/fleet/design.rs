@@ -21,6 +21,10 @@ pub struct Design {
     pub hosts: usize,
     pub networks: Vec<Rails>,
     pub noise: Noise,
+    /// Ethernet ports differ in load and mark packets, and pauses spread. Otherwise all carry the same.
+    pub has_jobs: bool,
+    /// InfiniBand hosts meet in partitions of their own, and not in the default one.
+    pub has_partitions: bool,
 }
 
 /// Rails that are built alike. Every host has one NIC on each.
@@ -195,7 +199,7 @@ impl Design {
 
     pub fn of(hosts: usize, rails: usize, medium: Medium, tree: Tree) -> Self {
         let networks = vec![Rails { network: Network::Gpu, count: rails, medium, tree }];
-        Self { hosts, networks, noise: Noise::default() }
+        Self { hosts, networks, noise: Noise::default(), has_jobs: false, has_partitions: false }
     }
 
     pub(super) fn check(&self) -> Result<(), DesignError> {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use ipnet::IpNet;
 use railsight_model::ib::SweepPort;
 use railsight_model::{Address, Contact, Gid, GidEntry, Gpu, Inventory, LinkState, Neighbour, Nic};
-use railsight_model::{Overlay, OverlayPeer, Pkey, RdmaPort, Transport};
+use railsight_model::{Overlay, OverlayPeer, RdmaPort, Transport};
 
 use super::sweeps::SUBNET_PREFIX;
 use super::wiring::End;
@@ -104,7 +104,7 @@ impl Fabric {
                     gids: vec![GidEntry { gid, transport, interface: None }],
                     lid: is_up.then(|| self.lid(own)),
                     sm_lid: is_up.then(|| self.master_lid(self[index].leaf)),
-                    pkeys: vec![Pkey::DEFAULT.full()],
+                    pkeys: self.pkeys(own),
                     ..port(transport)
                 });
             }

@@ -1,4 +1,4 @@
-//! Whole clusters as their agents see them: probes, traces, sweeps and counters, with noise and faults.
+//! Whole clusters as their agents see them: probes, traces, sweeps, counters and flows, with noise and faults.
 //!
 //! Time is a `Duration` since the start, and the caller's to keep. A fault is planted for a span of
 //! it, and shows only in what an agent could have measured.
@@ -6,10 +6,12 @@
 mod design;
 mod faults;
 mod inventory;
+mod jobs;
 mod naming;
 mod passage;
 mod prober;
 mod routes;
+mod sflow;
 mod sweeps;
 mod telemetry;
 #[cfg(test)]
@@ -26,6 +28,7 @@ pub use self::design::{Design, DesignError, Ethernet, Medium, Noise, Pods, Rails
 use self::faults::Planted;
 pub use self::faults::{Direction, Fault, Harm, Part};
 pub use self::prober::Prober;
+pub use self::sflow::Samplers;
 use self::wiring::{Cable, End, Plane, Seat, Switch};
 use crate::shapes::Dice;
 

@@ -2,7 +2,7 @@
 //!
 //! Management datagrams pass where data does not, so only a dead switch or NIC changes the topology.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
 use railsight_model::ib::{
@@ -23,6 +23,10 @@ const RATE: LinkRate = LinkRate { width: LinkWidth::X4, speed: LinkSpeed::Ndr };
 /// What jobs send through every port: a fifth of its rate.
 const WORDS_PER_S: f64 = 2.5e9;
 const WORDS_PER_PACKET: u64 = 1024;
+/// Every host is a full member.
+const SHARED_PARTITION: Pkey = Pkey(0x10);
+/// The first half of the hosts, of which the first two serve the others.
+const TENANT_PARTITION: Pkey = Pkey(0x20);
 
 /// A subnet's graph, and what each of its parts is in the fabric.
 #[derive(Default)]
@@ -59,6 +63,16 @@ impl Fabric {
             }
         };
         Lid(u16::try_from(place + 1).unwrap_or(u16::MAX))
+    }
+
+    pub(super) fn pkeys(&self, end: End) -> Vec<Pkey> {
+        let host = match end {
+            End::Nic(nic) if self.design.has_partitions => self.host_of(nic).0,
+            _ => return vec![Pkey::DEFAULT.full()],
+        };
+        let tenant = if host < 2 { TENANT_PARTITION.full() } else { TENANT_PARTITION };
+        let tenant = (host < self.design.hosts / 2).then_some(tenant);
+        [Pkey::DEFAULT, SHARED_PARTITION.full()].into_iter().chain(tenant).collect()
     }
 
     /// The master, and its standby: the last two switches of the subnet that `switch` is in.
@@ -160,6 +174,12 @@ impl Fabric {
         };
         let cabled = cables.iter().flat_map(|(_, ends)| ends).map(|&end| (end, active.clone()));
         let ports = cabled.chain(topology.addressed().map(|(end, _)| (end, addressed.clone())));
+        let mut ports: BTreeMap<_, _> = ports.collect();
+        for (cable, [lower, _]) in &cables {
+            if let (end @ End::Nic(_), Some(status)) = (self[*cable].lower, ports.get_mut(lower)) {
+                status.pkeys = Some(self.pkeys(end));
+            }
+        }
         let running = self.managers(leaf).filter_map(|switch| switches.get(&switch));
         let standings = [(SmState::Master, 15), (SmState::Standby, 14)];
         let manager = |(node, (state, priority)): (&NodeId, _)| Manager {
@@ -174,7 +194,7 @@ impl Fabric {
             topology.addressed().map(|(end, _)| end).find(|&end| topology[end].guid == Some(port));
         Some(Snapshot {
             origin,
-            ports: ports.collect(),
+            ports,
             managers: Some(running.zip(standings).map(manager).collect()),
             sweeps: vec![cables.iter().flat_map(read).collect()],
             topology,

@@ -7,16 +7,20 @@ use railsight_ethernet::{Dcbx, Device, DeviceReport, Metric, NicFacts, Peer, Por
 use railsight_ethernet::{PortSettings, Priorities, Readings, Trust};
 use railsight_model::{TrafficClass, Transport};
 
-use super::faults::Planted;
 use super::inventory::{FIRMWARE, MTU_BYTES, RATE_GBIT_PER_S, RDMA_MTU_BYTES};
+use super::routes::Lane;
 use super::wiring::End;
 use super::{CableIndex, Fabric, Harm, HostIndex, NicIndex, Part, SwitchIndex};
 use crate::ethernet::{LOSSY, ROCE};
 
-/// What jobs send through every port: a fifth of its rate.
-const BYTES_PER_S: f64 = 1e10;
 /// A NIC that is slow but alive lets go again soon after each frame.
 const PAUSE_FRAME_US: f64 = 5.0;
+/// A NIC answers a run of marks with one notification.
+const MARKS_PER_CNP: f64 = 8.0;
+
+fn packets(bytes: f64) -> f64 {
+    bytes / f64::from(RDMA_MTU_BYTES)
+}
 
 impl Fabric {
     /// None for a host without RoCE.
@@ -46,6 +50,7 @@ impl Fabric {
         let (mut addresses, mut ports) = (vec![self.loopback_address(switch).into()], Vec::new());
         for (socket, cable) in self.sockets(switch) {
             let mut port = self.port_report(cable, End::Port(socket), now);
+            port.if_index = Some(socket.number as u32);
             // The gateway that a leaf's hosts share is on a VLAN, and not on a port.
             let is_on_port = ethernet.routes_hosts || self[cable].lower.switch().is_some();
             let owner = if is_on_port { &mut port.addresses } else { &mut addresses };
@@ -106,18 +111,14 @@ impl Fabric {
     }
 
     fn readings(&self, cable: CableIndex, at_upper_end: bool, now: Duration) -> Readings {
-        let paused = |planted: &Planted| match planted.fault.harm {
-            Harm::Pausing(share) => share * planted.age(now).as_secs_f64() * 1e6,
-            _ => 0.0,
-        };
-        let paused_us: f64 = self.history_of(cable).map(paused).sum();
-        let (sent_us, received_us) = if at_upper_end { (0.0, paused_us) } else { (paused_us, 0.0) };
-        let bytes = now.as_secs_f64() * BYTES_PER_S;
+        let [out, back] = [!at_upper_end, at_upper_end].map(|is_up| Lane { cable, is_up });
+        let (sent_us, received_us) = (self.time_paused(back, now), self.time_paused(out, now));
+        let (sent, received) = (self.bytes_carried(out, now), self.bytes_carried(back, now));
         let of_class = [
-            (Metric::TxBytes, bytes),
-            (Metric::RxBytes, bytes),
-            (Metric::TxPackets, bytes / f64::from(RDMA_MTU_BYTES)),
-            (Metric::RxPackets, bytes / f64::from(RDMA_MTU_BYTES)),
+            (Metric::TxBytes, sent),
+            (Metric::RxBytes, received),
+            (Metric::TxPackets, packets(sent)),
+            (Metric::RxPackets, packets(received)),
             (Metric::PauseSent, sent_us / PAUSE_FRAME_US),
             (Metric::PauseReceived, received_us / PAUSE_FRAME_US),
             (Metric::PauseSentMicros, sent_us),
@@ -125,8 +126,19 @@ impl Fabric {
             (Metric::RxDrops, 0.0),
         ];
         let errors = (Metric::CrcErrors.of_port(), self.errors(cable, at_upper_end, now));
-        let of_class = of_class.map(|(metric, total)| (metric.of_class(ROCE), total as u64));
-        of_class.into_iter().chain([errors]).collect()
+        let marks = self.design.has_jobs.then(|| self.marks(out, back, now));
+        let of_class = of_class.into_iter().chain(marks.into_iter().flatten());
+        of_class.map(|(it, total)| (it.of_class(ROCE), total as u64)).chain([errors]).collect()
+    }
+
+    /// A switch counts the marks that it makes, and a NIC those that reach it.
+    fn marks(&self, out: Lane, back: Lane, now: Duration) -> [(Metric, f64); 2] {
+        if self.tail(out).switch().is_some() {
+            let marked = packets(self.bytes_marked(out, now));
+            return [(Metric::EcnMarked, marked), (Metric::QueueBytes, self.queue(out, now).0)];
+        }
+        let marked = packets(self.bytes_marked(back, now));
+        [(Metric::CeReceived, marked), (Metric::CnpSent, marked / MARKS_PER_CNP)]
     }
 
     fn nic_facts(&self, nic: NicIndex) -> NicFacts {
