@@ -3,13 +3,14 @@
 
 mod bandwidth;
 mod coverage;
+mod figures;
+mod findings;
 mod subnets;
 mod switches;
 mod traffic;
 
 use railsight_api::{ClassStatus, HostState};
 use railsight_formats::exposition::{Exposition, Labels};
-use railsight_model::{Finding, Severity, Subject};
 
 use crate::fleet::Fleet;
 use crate::keeper::Handle;
@@ -43,21 +44,7 @@ fn render_fleet(page: &mut Exposition, fleet: &Fleet, now: jiff::Timestamp) {
         [(Labels::default(), fleet.reports_stored())],
     );
 
-    let with_severity = |severity| {
-        status.findings.iter().filter(|finding| finding.diagnosis.severity == severity).count()
-    };
-    page.gauge(
-        "railsight_findings",
-        "Open findings that are not silenced.",
-        Severity::ALL
-            .iter()
-            .map(|&severity| (label("severity", &severity), with_severity(severity) as f64)),
-    );
-    page.gauge(
-        "railsight_finding_info",
-        "One series for each open finding that is not silenced.",
-        status.findings.iter().map(|finding| (finding_labels(finding), 1.0)),
-    );
+    findings::render(page, &status);
 
     let in_state = |state| status.hosts.iter().filter(|host| host.state == state).count();
     page.gauge(
@@ -94,6 +81,10 @@ fn render_fleet(page: &mut Exposition, fleet: &Fleet, now: jiff::Timestamp) {
         "The round trip that paths of the class are judged against.",
         |class| Some(class.baseline_us?.seconds()),
     );
+    let classes = status.classes.iter().map(|class| (class_labels(class), &class.figures));
+    figures::render(page, "class", &Vec::from_iter(classes));
+    let hosts = status.hosts.iter().map(|host| (label("node", &host.node), &host.figures));
+    figures::render(page, "host", &Vec::from_iter(hosts));
     coverage::render(page, &fleet.coverage(0, now).totals);
     bandwidth::render(page, &fleet.outlook(now), fleet.policy().bandwidth.max_series);
     subnets::render(page, fleet, &status.subnets, now);
@@ -106,23 +97,4 @@ fn class_labels(class: &ClassStatus) -> Labels {
         .with("latency_type", class.kind)
         .with("software", class.software)
         .with("regions", class.regions.join(","))
-}
-
-fn finding_labels(finding: &Finding) -> Labels {
-    let diagnosis = &finding.diagnosis;
-    let (nic, switch, port) = match &diagnosis.subject {
-        Subject::Nic(it) => (Some(it.nic.as_str()), it.switch.as_ref(), it.port.as_ref()),
-        Subject::Switch { switch } => (None, Some(switch), None),
-        Subject::SwitchPort { switch, port, .. } => (None, Some(switch), Some(port)),
-        _ => (None, None, None),
-    };
-    let nodes: Vec<_> = diagnosis.subject.nodes().iter().map(|node| node.as_str()).collect();
-    Labels::default()
-        .with("id", finding.id)
-        .with("kind", diagnosis.kind)
-        .with("severity", diagnosis.severity)
-        .with("node", nodes.join(","))
-        .with("nic", nic.unwrap_or_default())
-        .with("switch", switch.map_or("", String::as_str))
-        .with("port", port.map_or("", String::as_str))
 }

@@ -1,0 +1,81 @@
+//! The open findings, and the fitness that they come to.
+
+use railsight_api::{Fitness, Status};
+use railsight_formats::exposition::{Exposition, Labels};
+use railsight_model::{Finding, Severity, Subject};
+
+pub(super) fn render(page: &mut Exposition, Status { fitness, findings, .. }: &Status) {
+    page.gauge(
+        "railsight_fitness",
+        "1 for the state that the fabric is in.",
+        Fitness::ALL
+            .iter()
+            .map(|it| (Labels::default().with("state", it), f64::from(it == fitness))),
+    );
+    let with_severity = |&severity: &Severity| {
+        let count = findings.iter().filter(|it| it.diagnosis.severity == severity).count();
+        (Labels::default().with("severity", severity), count as f64)
+    };
+    page.gauge(
+        "railsight_findings",
+        "Open findings that are not silenced.",
+        Severity::ALL.iter().map(with_severity),
+    );
+    page.gauge(
+        "railsight_finding_info",
+        "One series for each open finding that is not silenced.",
+        findings.iter().map(|finding| (labels(finding), 1.0)),
+    );
+    page.gauge(
+        "railsight_finding_opened_timestamp_seconds",
+        "When the finding opened.",
+        findings
+            .iter()
+            .map(|it| (Labels::default().with("id", it.id), it.opened_at.as_second() as f64)),
+    );
+}
+
+fn labels(finding: &Finding) -> Labels {
+    let diagnosis = &finding.diagnosis;
+    let (nic, switch, port) = match &diagnosis.subject {
+        Subject::Nic(it) => (Some(it.nic.as_str()), it.switch.as_ref(), it.port.as_ref()),
+        Subject::Switch { switch } => (None, Some(switch), None),
+        Subject::SwitchPort { switch, port, .. } => (None, Some(switch), Some(port)),
+        _ => (None, None, None),
+    };
+    let nodes: Vec<_> = diagnosis.subject.nodes().iter().map(|node| node.as_str()).collect();
+    Labels::default()
+        .with("id", finding.id)
+        .with("kind", diagnosis.kind)
+        .with("severity", diagnosis.severity)
+        .with("node", nodes.join(","))
+        .with("nic", nic.unwrap_or_default())
+        .with("switch", switch.map_or("", String::as_str))
+        .with("port", port.map_or("", String::as_str))
+        .with("subject", name(&diagnosis.subject))
+}
+
+/// Unlike a summary it has no figures, whose every change would make a new series.
+fn name(subject: &Subject) -> String {
+    fn between(ends: &[impl ToString]) -> String {
+        ends.iter().map(ToString::to_string).collect::<Vec<_>>().join(" ↔ ")
+    }
+    match subject {
+        Subject::Host { node } => node.to_string(),
+        Subject::Nic(port) => port.to_string(),
+        Subject::Path { ends } => between(ends),
+        Subject::Rail { rail } => format!("rail {rail}"),
+        Subject::Pair { nodes } => between(nodes),
+        Subject::Pipeline => "the bandwidth tests".into(),
+        Subject::Link { ends } => between(ends),
+        Subject::Device(device) => device.to_string(),
+        Subject::Subnet { subnet: Some(subnet) } => format!("subnet {subnet}"),
+        Subject::Subnet { subnet: None } => "a subnet".into(),
+        Subject::SwitchPort { switch, port, .. } => format!("{switch} {port}"),
+        Subject::Traffic { scope, name } => format!("{scope} {name}"),
+        Subject::Class { class: name }
+        | Subject::Switch { switch: name }
+        | Subject::File { file: name } => name.clone(),
+        Subject::Other => String::new(),
+    }
+}
