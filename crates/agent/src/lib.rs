@@ -23,6 +23,7 @@ mod ping;
 mod ports;
 mod probers;
 mod rdma;
+mod replay;
 mod round;
 mod settings;
 mod survey;
@@ -47,6 +48,7 @@ use tokio_util::sync::CancellationToken;
 pub use bench::{Argv, LaunchCommand, NcclSettings, RunnerSettings, nccl_worker};
 pub use ping::{Ping, PingPath, PingResult};
 pub use railsight_host::Selection;
+pub use replay::Replay;
 pub use settings::{Settings, TransportChoice};
 pub use survey::look_once;
 

@@ -61,7 +61,7 @@ fn path_labels(AssignedPath { path, .. }: &AssignedPath) -> Labels {
         .with("latency_type", path.kind)
 }
 
-fn paths(page: &mut Exposition, snapshot: &Snapshot) {
+pub(crate) fn paths(page: &mut Exposition, snapshot: &Snapshot) {
     let mut paths: Vec<(Labels, PathState, &Score)> = snapshot
         .paths()
         .map(|(assigned, score)| (path_labels(assigned), score.state(assigned), score))
@@ -136,7 +136,7 @@ fn paths(page: &mut Exposition, snapshot: &Snapshot) {
     );
 }
 
-fn nics(page: &mut Exposition, node: &Labels, inventory: &Inventory) {
+pub(crate) fn nics(page: &mut Exposition, node: &Labels, inventory: &Inventory) {
     let probed = || {
         inventory
             .nics

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, ensure};
 use clap::Args;
 use jiff::Timestamp;
-use railsight_api::{Client, DEFAULT_SERVER_PORT};
+use railsight_api::{Client, DEFAULT_AGENT_PORT, DEFAULT_SERVER_PORT};
 use railsight_demo::Week;
 use railsight_model::text;
 use railsight_server::{Role, Server};
@@ -27,6 +27,9 @@ pub(crate) struct DemoArgs {
     /// Where to serve the API [default: 127.0.0.1:5028]
     #[arg(long, value_name = "ADDR")]
     listen: Option<Listen>,
+    /// Serve the simulated agents' metrics here, on port 5027 unless ADDR has one [default: nowhere]
+    #[arg(long, value_name = "ADDR")]
+    agent_listen: Option<Listen>,
 }
 
 pub(crate) async fn run(global: &Global, args: DemoArgs) -> anyhow::Result<Verdict> {
@@ -36,6 +39,11 @@ pub(crate) async fn run(global: &Global, args: DemoArgs) -> anyhow::Result<Verdi
     stop_on_hang_up(stop.clone())?;
     let data = tempfile::Builder::new().prefix("railsight-demo-").tempdir();
     let data = data.context("cannot make a temporary folder. Name a writable one in TMPDIR")?;
+
+    let open = |listen: Listen| {
+        railsight_api::listen(listen.or_port(DEFAULT_AGENT_PORT), "--agent-listen")
+    };
+    let agents_port = args.agent_listen.map(open).transpose()?;
 
     let Week { past, fleet } = block_in_place(|| Week::play(args.nodes, Timestamp::now()))?;
     let listen = args.listen.map(|listen| listen.or_port(DEFAULT_SERVER_PORT));
@@ -61,6 +69,13 @@ pub(crate) async fn run(global: &Global, args: DemoArgs) -> anyhow::Result<Verdi
         env!("CARGO_PKG_VERSION")
     );
     say!("  server   {url}");
+    if let Some((listener, address)) = agents_port {
+        tokio::spawn(fleet.clone().serve_metrics(listener));
+        say!(
+            "  agents   http://{}/targets (for Prometheus's http_sd_configs)",
+            up::from_here(address)
+        );
+    }
     say!("  data     {} (removed at exit)", data.path().display());
     advise(&fleet.fabric, &url);
 

@@ -8,6 +8,7 @@
 
 mod agent;
 pub mod episodes;
+mod exporters;
 mod live;
 #[cfg(test)]
 mod repairs;

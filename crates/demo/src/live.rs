@@ -17,6 +17,7 @@ use tokio::time::{Instant, MissedTickBehavior, interval, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 
 use crate::agent::Agent;
+use crate::exporters::Exporters;
 
 /// Agents start this far apart, as they would when they are rolled out.
 const START_GAP: Duration = Duration::from_micros(2500);
@@ -40,6 +41,7 @@ pub struct Tally {
 pub struct Live {
     pub fabric: Fabric,
     pub tally: Tally,
+    pub(crate) exporters: Exporters,
     began: Instant,
     /// The fabric's time at `began`.
     offset: Duration,
@@ -61,7 +63,8 @@ impl Live {
         at_once: usize,
     ) -> Arc<Self> {
         let (began, turns, agents) = (Instant::now(), Semaphore::new(at_once), agents.into());
-        Arc::new(Self { fabric, tally: Tally::default(), began, offset: now, turns, agents })
+        let (tally, exporters) = Default::default();
+        Arc::new(Self { fabric, tally, exporters, began, offset: now, turns, agents })
     }
 
     pub fn now(&self) -> Duration {
@@ -102,7 +105,8 @@ impl Live {
     }
 
     async fn visit(&self, agent: &mut Agent, client: &Client) {
-        let request = agent.request(&self.fabric, self.now());
+        let mut request = agent.request(&self.fabric, self.now());
+        self.exporters.amend(agent.host, &mut request);
         let Some(answer) = self.count(client.sync(&request).await) else {
             return agent.take_back(request);
         };
@@ -110,6 +114,7 @@ impl Live {
             return agent.take_back(request);
         }
         self.tally.reports.fetch_add(request.reports.len() as u64, Ordering::Relaxed);
+        self.exporters.overhear(agent.host, &request, &answer);
         drop(request);
         agent.take_answer(&self.fabric, answer, self.now());
         for sweep in agent.sweep(&self.fabric, self.now()) {

@@ -37,6 +37,7 @@ pub use conductor::Schedule;
 pub use ethernet::EthernetPolicy;
 pub use fleet::Refusal;
 pub use http::openapi;
+pub use http::simulated::mark as mark_simulated;
 pub use railsight_analysis::Thresholds;
 pub use railsight_analysis::bandwidth::{FloorOverride, Rules};
 pub use railsight_plan::{RailsBy, Settings as PlanSettings};

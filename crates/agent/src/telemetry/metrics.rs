@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use railsight_ethernet::PortReport;
+use railsight_ethernet::{DeviceReport, PortReport};
 use railsight_formats::exposition::{Exposition, Labels};
 use railsight_formats::nic::is_per_queue;
 use railsight_formats::port_series;
@@ -23,16 +23,21 @@ pub(crate) fn write(page: &mut Exposition, node: &Labels, Taken { at, reading }:
     if at.elapsed() > STALE {
         return;
     }
-    let ports: Vec<_> = reading.report.ports.iter().map(|it| (labels(node, it), it)).collect();
-    port_series::write(page, "railsight_nic", &ports);
-    let raw = ports.iter().zip(&reading.counters).flat_map(|((labels, _), counters)| {
+    write_ports(page, node, &reading.report);
+    let raw = reading.report.ports.iter().zip(&reading.counters).flat_map(|(port, counters)| {
+        let labels = labels(node, port);
         // The driver's come last, since only they can be too many.
         let kept = counters.iter().rev().filter(|(_, name, _)| !is_per_queue(name));
-        kept.take(MAX_RAW_COUNTERS).map(|(source, name, value)| {
+        kept.take(MAX_RAW_COUNTERS).map(move |(source, name, value)| {
             (labels.clone().with("source", source.as_str()).with("counter", name), value)
         })
     });
     page.counter("railsight_nic_raw_total", "A counter as its driver names and gives it.", raw);
+}
+
+pub(crate) fn write_ports(page: &mut Exposition, node: &Labels, report: &DeviceReport) {
+    let ports: Vec<_> = report.ports.iter().map(|it| (labels(node, it), it)).collect();
+    port_series::write(page, "railsight_nic", &ports);
 }
 
 fn labels(node: &Labels, port: &PortReport) -> Labels {
@@ -42,7 +47,7 @@ fn labels(node: &Labels, port: &PortReport) -> Labels {
 
 #[cfg(test)]
 mod tests {
-    use railsight_ethernet::{Device, DeviceReport};
+    use railsight_ethernet::Device;
     use railsight_formats::nic::{Counters, Source};
     use railsight_host::ethernet::Reading;
     use railsight_model::NodeName;

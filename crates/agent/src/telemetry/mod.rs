@@ -16,7 +16,7 @@ use railsight_model::Inventory;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until, timeout};
 
-pub(crate) use self::metrics::write;
+pub(crate) use self::metrics::{write, write_ports};
 use crate::{Settings, Shared};
 
 /// Scrapes that follow one another faster share a reading.

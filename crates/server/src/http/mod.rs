@@ -11,7 +11,7 @@ mod matrix;
 mod operators;
 mod passes;
 mod readers;
-mod simulated;
+pub(crate) mod simulated;
 mod subnets;
 mod traffic;
 

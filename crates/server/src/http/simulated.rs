@@ -6,7 +6,7 @@ use axum::response::Response;
 use railsight_api::SIMULATED_HEADER;
 
 /// With a header, with a key in a JSON object, and with a label on each series of metrics.
-pub(super) async fn mark(response: Response) -> Response {
+pub async fn mark(response: Response) -> Response {
     let (mut head, body) = response.into_parts();
     head.headers.insert(SIMULATED_HEADER, HeaderValue::from_static("true"));
     let kind = head.headers.get(header::CONTENT_TYPE).and_then(|kind| kind.to_str().ok());
