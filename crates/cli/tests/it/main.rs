@@ -15,6 +15,7 @@ mod ib;
 mod lab;
 mod leaf_spine;
 mod matrix;
+mod monitoring;
 mod nccl_worker;
 mod network;
 mod nics;
