@@ -39,9 +39,9 @@ def _fixed(colour: str) -> Json:
     return {"mode": "fixed", "fixedColor": colour}
 
 
-def _override(field: str, properties: Json) -> Json:
+def _override(field: str, properties: Json, by: str = "byName") -> Json:
     return {
-        "matcher": {"id": "byName", "options": field},
+        "matcher": {"id": by, "options": field},
         "properties": [{"id": name, "value": value} for name, value in properties.items()],
     }
 
@@ -105,13 +105,17 @@ def chart(
         "lineWidth": 1 if bars else 2,
         "showPoints": "never",
     }
-    # Grafana's palette of many colours relies on red and green. Shades differ in lightness.
-    colour = {"mode": "shades", "fixedColor": SKY}
+    # Grafana's own palette relies on red and green. This goes from blue to red for the highest.
+    colour = {"mode": "continuous-BlYlRd", "seriesBy": "max"}
     defaults = {"unit": unit, "min": 0, "noValue": empty, "color": colour, "custom": style}
     targets = [{"expr": it, "legendFormat": name, "range": True} for name, it in lines.items()]
     body = _panel("timeseries", title, about, targets, defaults)
     for name, it in (colours or {}).items():
         body["fieldConfig"]["overrides"].append(_override(name, {"color": _fixed(it)}))
+    if len(lines) > 1 and not colours:
+        for target, it in zip(body["targets"], [SKY, ORANGE, PURPLE], strict=False):
+            of_query = _override(target["refId"], {"color": _fixed(it)}, by="byFrameRefID")
+            body["fieldConfig"]["overrides"].append(of_query)
     legend: Json = {"showLegend": True, "displayMode": "list", "placement": "bottom", "calcs": []}
     if not colours:
         legend |= {"displayMode": "table", "placement": "right", "calcs": ["lastNotNull", "max"]}

@@ -54,7 +54,7 @@ fn the_demos_faults_raise_their_alerts_and_every_query_finds_data() {
     each_finding_is_one_alert(&prometheus, &server);
     an_agents_page_is_sound_and_marked(&agents);
 
-    // What the demo lacks: streams, and a switch that marks, queues, drops and sees errors.
+    // What the demo lacks: streams, and a switch that queues, drops and sees errors.
     let stream = sample("gpu001", "gpu002", 40.0, json!({"collective": "rdma_write"}));
     post(&server, "bench/samples", &stream);
     let began = Instant::now();
@@ -132,8 +132,7 @@ fn troubled_switch(total: u64) -> Value {
         "name": "swp1", "is_up": true, "rate_gbit_per_s": 400,
         "neighbour": {"device": "border2", "port": "swp1"},
         "readings": {
-            "pause_sent/3": total, "ecn_marked/3": total, "tx_drops/3": total, "rx_drops/3": total,
-            "crc_errors": total, "queue_bytes/3": 100_000,
+            "tx_drops/3": total, "rx_drops/3": total, "crc_errors": total, "queue_bytes/3": 100_000,
         },
     }]})
 }

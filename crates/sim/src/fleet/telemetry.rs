@@ -27,7 +27,9 @@ impl Fabric {
     pub fn host_report(&self, host: HostIndex, now: Duration) -> Option<DeviceReport> {
         let port = |nic: NicIndex| {
             self.rails_at(self[nic].leaf).ethernet()?;
-            let port = self.port_report(self[nic].cable, End::Nic(nic), now);
+            let mut port = self.port_report(self[nic].cable, End::Nic(nic), now);
+            // The simulated jobs never resend.
+            port.readings.insert(Metric::Timeouts.of_port(), 0);
             Some(PortReport { nic: Some(self.nic_facts(nic)), ..port })
         };
         let ports: Vec<_> = self.nics_of(host).filter_map(port).collect();

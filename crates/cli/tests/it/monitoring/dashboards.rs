@@ -123,7 +123,7 @@ fn labels_shown<'a>(panel: &'a Value, target: &'a Value) -> Vec<&'a str> {
         labels.extend(options["include"]["names"].as_array().into_iter().flatten().map(text));
         labels.extend(["rowField", "columnField"].iter().filter_map(|it| options[it].as_str()));
     }
-    // The demo's hosts have no region or GPU model.
-    labels.retain(|it| *it != "Value" && !it.contains("region") && !it.ends_with("gpu_model"));
+    // The demo's hosts have no region.
+    labels.retain(|it| *it != "Value" && !it.contains("region"));
     labels
 }
