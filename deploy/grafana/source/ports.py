@@ -137,7 +137,7 @@ def _nics() -> list[Panel]:
             "pps",
             "",
             ce_received="marked packets in",
-            cnp_handled="told to slow down",
+            cnp_sent="notifications out",
         ),
         each("Losses", "pps", "", rx_drops="drops", crc_errors="CRC errors", timeouts="timeouts"),
     ]
