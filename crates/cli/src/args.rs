@@ -163,6 +163,8 @@ pub(crate) struct ServerArgs {
     /// The certificate's PEM private key
     #[arg(long, value_name = "FILE")]
     pub tls_key: Option<PathBuf>,
+    #[command(flatten)]
+    pub notify: crate::notify::NotifyArgs,
 }
 
 #[derive(Args)]

@@ -16,7 +16,7 @@ use railsight_model::{
     ByteSize, Collective, Network, NicFilter, NodeName, Period, Pkey, PortRange, RailName,
     RoceVersion, ServiceLevel, Strategy, TrafficClass, text,
 };
-use railsight_server::{FloorOverride, RailsBy, Schedule};
+use railsight_server::{FloorOverride, RailsBy, ReceiverSettings, Schedule};
 use railsight_switches::SwitchSettings;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
@@ -33,6 +33,7 @@ macro_rules! sections {
         pub(crate) struct Config {
             $(pub $section: $type,)+
             pub switches: Vec<SwitchSettings>,
+            pub receivers: Vec<ReceiverSettings>,
         }
 
         $(
@@ -142,6 +143,10 @@ sections! {
         latency_rise: Period,
         horizon: Period,
     }
+    notifications: Notifications {
+        external_url: String,
+        labels: BTreeMap<String, String>,
+    }
     retention: Retention {
         reports: Period,
         reports_size: ByteSize,
@@ -221,7 +226,8 @@ impl Config {
                 None => {
                     let line = text.lines().nth(number - 1).unwrap_or_default().trim();
                     // Secrets do not belong in this file, but somebody may try.
-                    let is_secret = ["password", "community"].iter().any(|it| line.contains(it));
+                    let is_secret =
+                        ["password", "community", "url"].iter().any(|it| line.contains(it));
                     let line = line.split('=').next().filter(|_| is_secret).unwrap_or(line).trim();
                     format!("line {number} (`{}`): {}", text::excerpt(line), error.message())
                 }
@@ -231,7 +237,8 @@ impl Config {
 
     /// A relative path starts at the file's own folder, wherever the program was started.
     fn anchor_paths(&mut self, folder: &Path) {
-        let Self { server, agent, runner, infiniband, ethernet, switches, .. } = self;
+        let Self { server, agent, runner, infiniband, ethernet, switches, receivers, .. } = self;
+        receivers.iter_mut().for_each(|receiver| receiver.anchor_paths(folder));
         switches.iter_mut().for_each(|switch| switch.anchor_paths(folder));
         let tls = [&mut server.tls_cert, &mut server.tls_key, &mut agent.ca_file];
         let tokens = [

@@ -9,15 +9,16 @@ use jiff::Timestamp;
 use railsight_api::{Client, DEFAULT_AGENT_PORT, DEFAULT_SERVER_PORT};
 use railsight_demo::Week;
 use railsight_model::text;
-use railsight_server::{Role, Server};
+use railsight_server::{Policy, Role, Server};
 use railsight_sim::fleet::Fabric;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::block_in_place;
 use tokio_util::sync::CancellationToken;
 
 use crate::args::{Global, Listen};
+use crate::config::Config;
 use crate::output::{Verdict, say};
-use crate::{connect, daemon, up};
+use crate::{connect, daemon, notify, up};
 
 #[derive(Args)]
 pub(crate) struct DemoArgs {
@@ -30,11 +31,14 @@ pub(crate) struct DemoArgs {
     /// Serve the simulated agents' metrics here, on port 5027 unless ADDR has one [default: nowhere]
     #[arg(long, value_name = "ADDR")]
     agent_listen: Option<Listen>,
+    #[command(flatten)]
+    notify: notify::NotifyArgs,
 }
 
 pub(crate) async fn run(global: &Global, args: DemoArgs) -> anyhow::Result<Verdict> {
     let (least, most) = Week::HOSTS.into_inner();
     ensure!(Week::HOSTS.contains(&args.nodes), "--nodes must be from {least} to {most}");
+    let notify = notify::policy(&args.notify, &Config::default())?;
     let stop = daemon::stop_on_signal()?;
     stop_on_hang_up(stop.clone())?;
     let data = tempfile::Builder::new().prefix("railsight-demo-").tempdir();
@@ -55,7 +59,7 @@ pub(crate) async fn run(global: &Global, args: DemoArgs) -> anyhow::Result<Verdi
             .map(|token| (Role::Admin, token))
             .into_iter()
             .collect(),
-        policy: past.policy().clone(),
+        policy: Policy { notify, ..past.policy().clone() },
     };
     let makes_its_token = settings.tokens.is_empty();
     let server = Server::start_after(past, settings).await?;

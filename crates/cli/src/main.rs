@@ -16,6 +16,7 @@ mod ib;
 mod import;
 mod input;
 mod inspect;
+mod notify;
 mod operate;
 mod output;
 mod report;

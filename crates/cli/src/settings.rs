@@ -13,7 +13,7 @@ use railsight_server::{PlanSettings, Policy, Retention, Role, Thresholds, Tls, r
 use crate::args::{AgentOptions, Filters, Global, Listen, ServerArgs};
 use crate::config::{self, Config};
 use crate::output::{Verdict, say};
-use crate::{bandwidth, congestion, connect, home, subnet, top};
+use crate::{bandwidth, congestion, connect, home, notify, subnet, top};
 
 pub(crate) fn check(file: &Path) -> anyhow::Result<Verdict> {
     let config = Config::load(Some(file))?;
@@ -91,6 +91,7 @@ fn policy(args: &ServerArgs, config: &Config) -> anyhow::Result<Policy> {
         subnets: subnet::policy(args.sweep_interval, &config.infiniband)?,
         ethernet: congestion::policy(config)?,
         flows: top::policy(&args.flow_listen, &config.flows)?,
+        notify: notify::policy(&args.notify, config)?,
         is_simulated: false,
     })
 }

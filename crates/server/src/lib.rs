@@ -16,6 +16,7 @@ mod http;
 mod keeper;
 mod listener;
 mod metrics;
+mod notify;
 mod podium;
 mod rehearsal;
 mod settings;
@@ -38,6 +39,7 @@ pub use ethernet::EthernetPolicy;
 pub use fleet::Refusal;
 pub use http::openapi;
 pub use http::simulated::mark as mark_simulated;
+pub use notify::{NotifyError, NotifyPolicy, ReceiverKind, ReceiverSettings};
 pub use railsight_analysis::Thresholds;
 pub use railsight_analysis::bandwidth::{FloorOverride, Rules};
 pub use railsight_plan::{RailsBy, Settings as PlanSettings};
@@ -127,9 +129,17 @@ impl Server {
         let watch = ethernet::watch(self.keeper.handle(), self.collector.clone());
         let watch = stop.clone().run_until_cancelled_owned(watch);
         let collect = stop.clone().run_until_cancelled_owned(self.collector.run());
+        let notify = stop.clone().run_until_cancelled_owned(notify::run(self.keeper.handle()));
         let (keeper, keep_until) = (self.keeper, drained.clone());
         let keep = on_own_thread(move || keeper.run(keep_until));
-        tokio::join!(serve, vital(keep), vital(conduct), vital(watch), vital(collect));
+        tokio::join!(
+            serve,
+            vital(keep),
+            vital(conduct),
+            vital(watch),
+            vital(collect),
+            vital(notify)
+        );
     }
 }
 

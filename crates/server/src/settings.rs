@@ -11,7 +11,7 @@ use railsight_api::Secret;
 use railsight_formats::node_name_map;
 use railsight_model::{ByteSize, Collective, Period, ProbeSettings};
 
-use crate::{EthernetPolicy, FlowPolicy, PlanSettings, Role, Schedule};
+use crate::{EthernetPolicy, FlowPolicy, NotifyPolicy, PlanSettings, Role, Schedule};
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -43,6 +43,7 @@ pub struct Policy {
     pub subnets: SubnetPolicy,
     pub ethernet: EthernetPolicy,
     pub flows: FlowPolicy,
+    pub notify: NotifyPolicy,
     /// The cluster is not real. Every answer says so, and real agents are turned away.
     pub is_simulated: bool,
 }

@@ -4,6 +4,7 @@
 //! them, and at start-up gets back the changes that rebuild its state.
 
 mod history;
+mod notices;
 mod packing;
 mod read;
 mod records;
@@ -19,6 +20,7 @@ use sqlx::SqlitePool;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
 
 pub use history::LatencyChange;
+pub use notices::{Notice, NoticeChange, NoticeEvent, ReceiverRecord};
 pub use records::{Change, Cost, Cursor, HostRecord, LogEntry, Service, Spending};
 
 #[derive(Debug, thiserror::Error)]

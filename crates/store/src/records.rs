@@ -33,6 +33,10 @@ pub enum Change {
     },
     SubnetGone(SubnetId),
     Latency(crate::LatencyChange),
+    Notices {
+        receiver: String,
+        change: crate::NoticeChange,
+    },
     /// Forgets the events and resolved findings, and the runs from before these times.
     Prune {
         history: Timestamp,

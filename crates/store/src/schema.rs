@@ -9,6 +9,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../migrations/0002_bandwidth.sql"),
     include_str!("../migrations/0003_subnets.sql"),
     include_str!("../migrations/0004_latency_history.sql"),
+    include_str!("../migrations/0005_notifications.sql"),
 ];
 
 /// Applies the missing migrations, all or none.

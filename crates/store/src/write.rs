@@ -72,6 +72,9 @@ async fn write(connection: &mut SqliteConnection, change: &Change) -> Result<(),
         Change::Subnet { watch, .. } => subnet(watch.record.id, Some(json(&watch.record)?)),
         Change::SubnetGone(id) => subnet(*id, None),
         Change::Latency(change) => return crate::history::write(connection, change).await,
+        Change::Notices { receiver, change } => {
+            return crate::notices::write(connection, receiver, change).await;
+        }
         Change::Bandwidth(entry) => {
             let latest_at = match entry {
                 LogEntry::Runs(runs) => {

@@ -19,6 +19,7 @@ mod monitoring;
 mod nccl_worker;
 mod network;
 mod nics;
+mod notify;
 mod overload;
 mod passes;
 mod recovery;

@@ -177,7 +177,7 @@ impl Fleet {
                 self.subnets.put(id, None);
             }
             Change::Latency(change) => self.apply_latency(&change),
-            Change::Event(_) => {}
+            Change::Event(_) | Change::Notices { .. } => {}
         }
     }
 

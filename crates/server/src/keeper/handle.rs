@@ -17,11 +17,13 @@ use super::{Job, Note, Origin};
 use crate::clock::Clock;
 use crate::ethernet::Ethernet;
 use crate::fleet::{Decision, Fleet, Refusal};
+use crate::notify::Courier;
 
 #[derive(Clone)]
 pub(crate) struct Handle {
     pub store: Store,
     pub ethernet: Arc<Ethernet>,
+    pub couriers: Arc<[Arc<Courier>]>,
     pub(super) fleet: Reader,
     pub(super) clock: Arc<Clock>,
     pub(super) jobs: mpsc::Sender<Job>,

@@ -47,6 +47,8 @@ pub(crate) enum Origin {
     Runs,
     /// A subnet's sweep, which may change other subnets too.
     Sweep,
+    /// One receiver's notifications, which nothing else depends on.
+    Courier,
 }
 
 struct Job {
@@ -71,6 +73,7 @@ impl Keeper {
     pub(crate) async fn restore(store: Store, policy: Policy) -> Result<Self, StoreError> {
         let clock = Clock::new();
         let ethernet = Arc::new(Ethernet::new(&policy.ethernet));
+        let couriers = crate::notify::restore(&store, &policy, clock.now()).await?;
         let mut fleet = Fleet::restore(policy, store.state(clock.now()).await?, clock.now());
         store.replay_reports(fleet.replay_span(), |report| fleet.take_in(&report)).await?;
         store.replay_bandwidth(|change| fleet.apply(change, clock.now())).await?;
@@ -82,6 +85,7 @@ impl Keeper {
         let handle = Handle {
             store,
             ethernet,
+            couriers,
             fleet: fleet.reader(),
             clock: Arc::new(clock),
             jobs: job_sender,
@@ -155,7 +159,7 @@ impl Keeper {
         let mut may_share = |job: &Job| match &job.origin {
             Origin::Operator | Origin::Sweep => false,
             Origin::Agent(node) => agents.insert(node.clone()),
-            Origin::Runs => true,
+            Origin::Runs | Origin::Courier => true,
         };
         if !may_share(&first) {
             return vec![first];

@@ -36,7 +36,15 @@ pub(super) fn render(page: &mut Exposition, Status { fitness, findings, .. }: &S
 }
 
 fn labels(finding: &Finding) -> Labels {
-    let diagnosis = &finding.diagnosis;
+    let pairs = LABEL_NAMES.into_iter().zip(label_values(finding));
+    pairs.fold(Labels::default(), |labels, (name, value)| labels.with(name, value))
+}
+
+pub(crate) const LABEL_NAMES: [&str; 8] =
+    ["id", "kind", "severity", "node", "nic", "switch", "port", "subject"];
+
+/// In the order of their names. Those that the subject lacks are empty.
+pub(crate) fn label_values(Finding { id, diagnosis, .. }: &Finding) -> [String; 8] {
     let (nic, switch, port) = match &diagnosis.subject {
         Subject::Nic(it) => (Some(it.nic.as_str()), it.switch.as_ref(), it.port.as_ref()),
         Subject::Switch { switch } => (None, Some(switch), None),
@@ -44,15 +52,16 @@ fn labels(finding: &Finding) -> Labels {
         _ => (None, None, None),
     };
     let nodes: Vec<_> = diagnosis.subject.nodes().iter().map(|node| node.as_str()).collect();
-    Labels::default()
-        .with("id", finding.id)
-        .with("kind", diagnosis.kind)
-        .with("severity", diagnosis.severity)
-        .with("node", nodes.join(","))
-        .with("nic", nic.unwrap_or_default())
-        .with("switch", switch.map_or("", String::as_str))
-        .with("port", port.map_or("", String::as_str))
-        .with("subject", name(&diagnosis.subject))
+    [
+        id.to_string(),
+        diagnosis.kind.to_string(),
+        diagnosis.severity.to_string(),
+        nodes.join(","),
+        nic.unwrap_or_default().into(),
+        switch.cloned().unwrap_or_default(),
+        port.cloned().unwrap_or_default(),
+        name(&diagnosis.subject),
+    ]
 }
 
 /// Unlike a summary it has no figures, whose every change would make a new series.

@@ -4,7 +4,8 @@
 mod bandwidth;
 mod coverage;
 mod figures;
-mod findings;
+pub(crate) mod findings;
+mod notifications;
 mod subnets;
 mod switches;
 mod traffic;
@@ -24,6 +25,7 @@ pub(crate) fn render(handle: &Handle, collector: &Collector) -> String {
         "Requests that got 429 because the server was overloaded.",
         [(Labels::default(), handle.turned_away())],
     );
+    notifications::render(&mut page, handle);
     switches::render(&mut page, handle);
     traffic::render(&mut page, collector);
     page.finish()

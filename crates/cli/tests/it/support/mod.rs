@@ -11,6 +11,7 @@ pub(crate) mod netns;
 pub(crate) mod process;
 pub(crate) mod streams;
 pub(crate) mod vm;
+pub(crate) mod webhook;
 
 use std::fmt::Debug;
 use std::time::{Duration, Instant};

@@ -1,0 +1,123 @@
+//! Notifications that wait for their receivers, and what each receiver has been told.
+
+use jiff::Timestamp;
+use railsight_analysis::Entry;
+use railsight_model::{Finding, FindingId};
+use serde::{Deserialize, Serialize};
+use serde_json::to_string as json;
+use sqlx::{SqliteConnection, query, query_scalar};
+
+use crate::{Store, StoreError};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ReceiverRecord {
+    /// Keeps its deliveries' ids apart from those of other receivers and databases.
+    pub stream: String,
+    pub last_sequence: u64,
+    /// Later findings have not been looked at.
+    pub newest_finding: FindingId,
+    /// The unresolved findings, each as of its latest notice, less its evidence.
+    pub told: Vec<Finding>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum NoticeEvent {
+    Opened,
+    Changed,
+    Resolved,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Notice {
+    pub sequence: u64,
+    pub at: Timestamp,
+    pub event: NoticeEvent,
+    pub finding: Finding,
+    /// As it was last told.
+    pub previous: Option<Finding>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum NoticeChange {
+    Add(Box<ReceiverRecord>, Vec<Notice>),
+    /// The notices up to this one are delivered, or given up.
+    Done(u64),
+    ForgetReceiver,
+}
+
+pub(crate) async fn write(
+    connection: &mut SqliteConnection,
+    receiver: &str,
+    change: &NoticeChange,
+) -> Result<(), StoreError> {
+    let remove_through = |sequence: i64| {
+        query("DELETE FROM notices WHERE receiver = $1 AND sequence <= $2")
+            .bind(receiver)
+            .bind(sequence)
+    };
+    let statement = match change {
+        NoticeChange::Add(record, notices) => {
+            for notice in notices {
+                query("INSERT INTO notices VALUES ($1, $2, $3) ON CONFLICT (receiver, sequence) DO UPDATE SET notice = $3")
+                    .bind(receiver)
+                    .bind(notice.sequence.cast_signed())
+                    .bind(json(notice)?)
+                    .execute(&mut *connection)
+                    .await?;
+            }
+            query("INSERT INTO receivers VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET record = $2")
+                .bind(receiver)
+                .bind(json(record)?)
+        }
+        NoticeChange::Done(sequence) => remove_through(sequence.cast_signed()),
+        NoticeChange::ForgetReceiver => {
+            remove_through(i64::MAX).execute(&mut *connection).await?;
+            query("DELETE FROM receivers WHERE name = $1").bind(receiver)
+        }
+    };
+    statement.execute(connection).await?;
+    Ok(())
+}
+
+impl Store {
+    pub async fn receiver_names(&self) -> Result<Vec<String>, StoreError> {
+        Ok(query_scalar("SELECT name FROM receivers").fetch_all(&self.pool).await?)
+    }
+
+    pub async fn receiver(&self, name: &str) -> Result<Option<ReceiverRecord>, StoreError> {
+        let record = query_scalar("SELECT record FROM receivers WHERE name = $1");
+        Ok(self.records(record.bind(name)).await?.pop())
+    }
+
+    /// Oldest first.
+    pub async fn notices(&self, receiver: &str) -> Result<Vec<Notice>, StoreError> {
+        let all = query_scalar("SELECT notice FROM notices WHERE receiver = $1 ORDER BY sequence");
+        self.records(all.bind(receiver)).await
+    }
+
+    /// `F0` while there has been none.
+    pub async fn newest_finding(&self) -> Result<FindingId, StoreError> {
+        let newest = query_scalar("SELECT COALESCE(MAX(id), 0) FROM findings");
+        let newest: i64 = newest.fetch_one(&self.pool).await?;
+        Ok(FindingId(newest as u32))
+    }
+
+    /// Those of the `known` findings, and of all after `newest`, that have resolved.
+    pub async fn resolved_among(
+        &self,
+        known: &[FindingId],
+        newest: FindingId,
+    ) -> Result<Vec<Finding>, StoreError> {
+        let ranges = known.iter().map(|id| (i64::from(id.0), i64::from(id.0)));
+        let mut findings = Vec::new();
+        for (first, last) in Vec::from_iter(ranges.chain([(i64::from(newest.0) + 1, i64::MAX)])) {
+            let resolved = query_scalar(
+                "SELECT entry FROM findings WHERE id BETWEEN $1 AND $2 AND resolved_at IS NOT NULL ORDER BY id",
+            );
+            let entries = self.records::<Entry>(resolved.bind(first).bind(last)).await?;
+            findings.extend(entries.into_iter().map(|entry| entry.finding));
+        }
+        Ok(findings)
+    }
+}
