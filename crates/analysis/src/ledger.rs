@@ -156,6 +156,7 @@ impl Ledger {
                         opened_at: now,
                         resolved_at: None,
                         silenced_until,
+                        acknowledged: None,
                         diagnosis,
                     };
                     let mut entry = Entry { topic, finding };

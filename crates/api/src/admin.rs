@@ -31,3 +31,10 @@ pub struct SilenceRequest {
     pub duration: Period,
     pub reason: Option<String>,
 }
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct AcknowledgeRequest {
+    /// Who is on it, or which ticket. At most 1,000 bytes.
+    pub note: Option<String>,
+}

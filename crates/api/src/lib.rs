@@ -17,7 +17,7 @@ mod traffic;
 mod views;
 mod work;
 
-pub use admin::{HostMode, ModeRequest, SilenceRequest};
+pub use admin::{AcknowledgeRequest, HostMode, ModeRequest, SilenceRequest};
 pub use client::{Client, ClientError, ServerUrl, TokenSource, tls_provider};
 pub use coverage::{Coverage, CoverageCounts, CoverageQuery, RailCoverage, Unmeasured};
 pub use ethernet::{Congestion, CongestionQuery, DeviceType, FleetAudit, Load, PauseRoot, Pauses};

@@ -13,6 +13,7 @@ use railsight_model::{
 };
 
 use crate::bandwidth;
+use crate::operate::AcknowledgeArgs;
 
 /// Tells whether an RDMA fabric is fit for the next job, and if not, what to fix.
 #[derive(Parser)]
@@ -112,6 +113,8 @@ pub(crate) enum Command {
     /// Mark a port as unused, or as in use
     #[command(subcommand)]
     Port(PortCommand),
+    /// Tell the others that somebody is on a finding
+    Acknowledge(AcknowledgeArgs),
     /// Keep a finding out of `findings`, `status` and the metrics for a while
     Silence(SilenceArgs),
     /// End a finding's silence

@@ -1,7 +1,9 @@
 //! The commands that run until they are stopped.
 
+use std::fmt::Display;
 use std::path::Path;
 
+use jiff::Timestamp;
 use railsight_agent::Agent;
 use railsight_model::{Inventory, text};
 use railsight_server::{Role, Server};
@@ -61,9 +63,14 @@ pub(crate) async fn start_server(
     let data = settings.data.clone();
     // Whoever gives a server its token means to hand it out themselves.
     let makes_its_token = !settings.tokens.contains_key(&Role::Admin);
-    let server = Server::start(settings).await?;
+    let server = Server::start(settings).await?.with_pages(railsight_web::pages);
     let signpost = makes_its_token.then(|| signpost(&server, &data));
     Ok((server, signpost.flatten()))
+}
+
+/// A link that opens the console, signed in as the admin.
+pub(crate) fn console_link(server: &Server, url: impl Display) -> String {
+    format!("{url}{}", railsight_web::signed_in_path(server.token(Role::Admin), Timestamp::now()))
 }
 
 pub(crate) fn signpost(server: &Server, data: &Path) -> Option<Signpost> {

@@ -62,7 +62,7 @@ pub(crate) async fn run(global: &Global, args: DemoArgs) -> anyhow::Result<Verdi
         policy: Policy { notify, ..past.policy().clone() },
     };
     let makes_its_token = settings.tokens.is_empty();
-    let server = Server::start_after(past, settings).await?;
+    let server = Server::start_after(past, settings).await?.with_pages(railsight_web::pages);
     let _signpost = makes_its_token.then(|| daemon::signpost(&server, data.path()));
     let url = format!("http://{}", up::from_here(server.address()));
     let token = server.token(Role::Agent).clone();
@@ -72,6 +72,7 @@ pub(crate) async fn run(global: &Global, args: DemoArgs) -> anyhow::Result<Verdi
         "railsight {} is up, with a SIMULATED cluster. Ctrl-C stops it.",
         env!("CARGO_PKG_VERSION")
     );
+    say!("  console  {}", daemon::console_link(&server, &url));
     say!("  server   {url}");
     if let Some((listener, address)) = agents_port {
         tokio::spawn(fleet.clone().serve_metrics(listener));

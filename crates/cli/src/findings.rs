@@ -15,6 +15,7 @@ pub(crate) fn findings(diagnoses: Vec<Diagnosis>) -> Vec<Finding> {
         opened_at: now,
         resolved_at: None,
         silenced_until: None,
+        acknowledged: None,
         diagnosis,
     };
     (1..).zip(diagnoses).map(finding).collect()

@@ -91,6 +91,7 @@ fn run(Cli { global, command }: Cli) -> anyhow::Result<Verdict> {
             Command::Import(args) => import::run(&global, args).await,
             Command::Host(command) => operate::host(&global, command).await,
             Command::Port(command) => operate::port(&global, command).await,
+            Command::Acknowledge(args) => operate::acknowledge(&global, args).await,
             Command::Silence(args) => operate::silence(&global, args).await,
             Command::Unsilence { finding } => operate::unsilence(&global, finding).await,
             Command::CheckConfig { file } => settings::check(&file),

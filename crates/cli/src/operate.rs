@@ -1,6 +1,7 @@
 //! The commands that tell the server something.
 
-use railsight_api::{HostMode, ModeRequest, SilenceRequest};
+use clap::Args;
+use railsight_api::{AcknowledgeRequest, HostMode, ModeRequest, SilenceRequest};
 use railsight_model::{FindingId, NodeName, text};
 use railsight_server::Role;
 
@@ -52,6 +53,29 @@ pub(crate) async fn port(global: &Global, command: PortCommand) -> anyhow::Resul
             if unused { "marked unused" } else { "in use" }
         )
     })?;
+    Ok(Verdict::Fine)
+}
+
+#[derive(Args)]
+pub(crate) struct AcknowledgeArgs {
+    /// Such as F12
+    finding: FindingId,
+    /// Who is on it, or which ticket
+    #[arg(long)]
+    note: Option<String>,
+    /// Take the acknowledgement back
+    #[arg(long, conflicts_with = "note")]
+    undo: bool,
+}
+
+pub(crate) async fn acknowledge(
+    global: &Global,
+    AcknowledgeArgs { finding: id, note, undo }: AcknowledgeArgs,
+) -> anyhow::Result<Verdict> {
+    let request = (!undo).then_some(AcknowledgeRequest { note });
+    let finding = client(global, Role::Admin)?.set_acknowledgement(id, request.as_ref()).await?;
+    let state = if undo { "no longer acknowledged" } else { "acknowledged" };
+    show(global.json, &finding, |_| say!("{id} is {state}."))?;
     Ok(Verdict::Fine)
 }
 

@@ -48,6 +48,7 @@ pub(crate) async fn run(global: &Global, args: Box<UpArgs>) -> anyhow::Result<Ve
     let agent = Agent::start(agent_settings, client(Role::Agent)?)?;
 
     say!("railsight {} is up. Ctrl-C stops it.", env!("CARGO_PKG_VERSION"));
+    say!("  console  {}", daemon::console_link(&server, &url));
     say!("  server   {url}");
     say!("  metrics  http://{}/metrics", from_here(agent.address()));
     say!("  data     {}", data.display());

@@ -214,6 +214,14 @@ pub struct Diagnosis {
     pub action: String,
 }
 
+/// Somebody has said that they are on it. The finding stays as much of an alarm as it was.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Acknowledgement {
+    pub at: Timestamp,
+    /// Who, or which ticket.
+    pub note: Option<String>,
+}
+
 /// A diagnosis that held for long enough to be told. It opens, persists and resolves.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Finding {
@@ -223,6 +231,8 @@ pub struct Finding {
     pub resolved_at: Option<Timestamp>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub silenced_until: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub acknowledged: Option<Acknowledgement>,
     #[serde(flatten)]
     pub diagnosis: Diagnosis,
 }

@@ -50,6 +50,18 @@ pub fn is_same_host(a: &str, b: &str) -> bool {
     a.eq_ignore_ascii_case(b) || shortens(a, b) || shortens(b, a)
 }
 
+/// A key that sorts `leaf2` before `leaf10`.
+pub fn natural_key(name: &str) -> Vec<u8> {
+    let mut key = Vec::new();
+    for run in name.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit()) {
+        if run[0].is_ascii_digit() {
+            key.resize(key.len() + 20_usize.saturating_sub(run.len()), b'0');
+        }
+        key.extend(run);
+    }
+    key
+}
+
 /// `1 host`, `2 hosts`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

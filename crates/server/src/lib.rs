@@ -10,6 +10,7 @@
 
 mod clock;
 mod conductor;
+mod desk;
 mod ethernet;
 mod fleet;
 mod http;
@@ -30,13 +31,15 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use axum::Router;
 use railsight_api::Secret;
 use railsight_store::{Change, Store, StoreError};
 use tokio_util::sync::CancellationToken;
 
 pub use conductor::Schedule;
+pub use desk::{Cable, CableEnd, Cabling, Desk, Partition, Strain, Usage};
 pub use ethernet::EthernetPolicy;
-pub use fleet::Refusal;
+pub use fleet::{Day, PathFigure, Refusal, SizeFigure};
 pub use http::openapi;
 pub use http::simulated::mark as mark_simulated;
 pub use notify::{NotifyError, NotifyPolicy, ReceiverKind, ReceiverSettings};
@@ -76,6 +79,7 @@ pub struct Server {
     tokens: Tokens,
     keeper: Keeper,
     collector: Arc<Collector>,
+    pages: fn(Desk) -> Router,
     _folder_lock: File,
 }
 
@@ -99,7 +103,12 @@ impl Server {
         store.commit(&past).await?;
         let keeper = Keeper::restore(store, settings.policy).await?;
         let collector = Arc::new(Collector::new(flow_listeners, keeper.handle()));
-        Ok(Self { listener, tokens, keeper, collector, _folder_lock })
+        Ok(Self { listener, tokens, keeper, collector, pages: |_| Router::new(), _folder_lock })
+    }
+
+    /// Serves these routes beside the API.
+    pub fn with_pages(self, pages: fn(Desk) -> Router) -> Self {
+        Self { pages, ..self }
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -118,8 +127,14 @@ impl Server {
     /// Serves until `stop`, then finishes what it has accepted and closes the database.
     pub async fn run(self, stop: CancellationToken) {
         let podium = Arc::new(Podium::new(self.keeper.handle()));
-        let router =
-            http::router(self.keeper.handle(), podium.clone(), self.collector.clone(), self.tokens);
+        let desk = Desk {
+            handle: self.keeper.handle(),
+            podium: podium.clone(),
+            collector: self.collector.clone(),
+            tokens: self.tokens.into(),
+            has_tls: self.listener.has_tls(),
+        };
+        let router = http::router(desk.clone(), (self.pages)(desk));
         let drained = CancellationToken::new();
         let serve = async {
             self.listener.serve(router, &stop).await;

@@ -54,6 +54,10 @@ impl Listener {
         self.address
     }
 
+    pub(crate) fn has_tls(&self) -> bool {
+        self.tls.is_some()
+    }
+
     pub(crate) async fn serve(mut self, router: Router, stop: &CancellationToken) {
         let mut connections = JoinSet::new();
         while let Some(stream) = stop.run_until_cancelled(self.accept()).await {

@@ -1,7 +1,7 @@
 //! Latency history, and what else is asked about a stretch of the past.
 
 use std::collections::HashMap;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use jiff::Timestamp;
 use railsight_analysis::Entry;
@@ -132,6 +132,31 @@ impl Store {
             "SELECT entry FROM findings WHERE resolved_at >= $1 ORDER BY resolved_at DESC LIMIT $2",
         );
         self.records(query.bind(since.as_millisecond()).bind(limit)).await
+    }
+
+    /// The latest `limit` of those in `time` that `is_wanted`, latest first.
+    pub async fn events_where(
+        &self,
+        time: RangeInclusive<Timestamp>,
+        limit: usize,
+        is_wanted: impl Fn(&Event) -> bool,
+    ) -> Result<Vec<Event>, StoreError> {
+        let (mut events, mut before) = (Vec::new(), (time.end().as_millisecond(), i64::MAX));
+        while events.len() < limit {
+            let page = query_as(
+                "SELECT at, id, event FROM events WHERE at >= $1 AND (at, id) < ($2, $3)
+                 ORDER BY at DESC, id DESC LIMIT 1024",
+            );
+            let page = page.bind(time.start().as_millisecond()).bind(before.0).bind(before.1);
+            let rows: Vec<(i64, i64, String)> = page.fetch_all(&self.pool).await?;
+            let Some(&(at, id, _)) = rows.last() else { break };
+            before = (at, id);
+            for (_, _, json) in &rows {
+                events.extend(Some(serde_json::from_str(json)?).filter(&is_wanted));
+            }
+        }
+        events.truncate(limit);
+        Ok(events)
     }
 
     /// Those of these hosts and those of no host, latest first.

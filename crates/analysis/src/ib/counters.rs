@@ -248,7 +248,11 @@ fn totals(topology: &Topology, sweep: &CounterSweep) -> Option<Diagnosis> {
 pub(super) fn long_wait(pace: Pace, port: PortId) -> Option<f64> {
     let wait = pace(port, Counter::TransmitWait)?.per_second();
     let words = pace(port, Counter::TransmitData).map_or(0.0, Rise::per_second);
-    (wait >= CONGESTED_TICKS_PER_SECOND.max(words * CONGESTED_TICKS_PER_WORD)).then_some(wait)
+    is_long_wait(wait, words).then_some(wait)
+}
+
+pub(super) fn is_long_wait(ticks_per_s: f64, words_per_s: f64) -> bool {
+    ticks_per_s >= CONGESTED_TICKS_PER_SECOND.max(words_per_s * CONGESTED_TICKS_PER_WORD)
 }
 
 /// Waiting spreads back from where it starts, so all of it is one finding.

@@ -218,6 +218,19 @@ impl Client {
         .await
     }
 
+    pub async fn set_acknowledgement(
+        &self,
+        id: FindingId,
+        request: Option<&crate::AcknowledgeRequest>,
+    ) -> Result<Finding, ClientError> {
+        let route = ["findings", &id.to_string(), "acknowledgement"];
+        self.send(match request {
+            Some(request) => self.request(Method::PUT, &route).json(request),
+            None => self.request(Method::DELETE, &route),
+        })
+        .await
+    }
+
     /// Asks an agent, not the server, and so sends no token.
     pub async fn whois(&self, agent: SocketAddr) -> Result<Whois, Problem> {
         let ask = async {

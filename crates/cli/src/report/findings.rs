@@ -1,7 +1,7 @@
 use jiff::Timestamp;
 use railsight_api::{FindingList, FindingQuery};
 use railsight_model::text::printable;
-use railsight_model::{Finding, Period};
+use railsight_model::{Acknowledgement, Finding, Period};
 use railsight_server::Role;
 
 use crate::args::{FindingsArgs, Global};
@@ -51,6 +51,10 @@ fn paragraph(finding: &Finding) -> String {
         format!("{}, {when}", diagnosis.kind),
     ];
     if finding.resolved_at.is_none() {
+        if let Some(Acknowledgement { at, note }) = &finding.acknowledged {
+            let note = note.as_ref().map(|note| format!(": {}", printable(note)));
+            lines.push(format!("acknowledged at {}{}", local_time(*at), note.unwrap_or_default()));
+        }
         lines.extend(evidence_lines(diagnosis));
         lines.push(format!("What to do: {}", printable(&diagnosis.action)));
     }

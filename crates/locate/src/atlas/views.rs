@@ -1,6 +1,7 @@
 //! The atlas as readers are shown it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
+use std::net::IpAddr;
 
 use railsight_model::{Certainty, Course, DeviceRef, Leg, LinkCoverage, NicId, PathId, Subject};
 
@@ -47,6 +48,16 @@ impl Atlas {
     /// Every cable that is known between switches.
     pub fn links(&self) -> Vec<LinkCoverage> {
         self.links_among(self.graph.cables())
+    }
+
+    /// For each address of a router that has no name, the one that the router goes by.
+    pub fn routers(&self) -> HashMap<IpAddr, IpAddr> {
+        let nameless = self.graph.switches.iter().filter(|switch| switch.name.is_none());
+        let addresses = nameless.flat_map(|router| {
+            let least = router.addresses.iter().min();
+            router.addresses.iter().filter_map(move |&address| Some((address, *least?)))
+        });
+        addresses.collect()
     }
 
     /// Those from the leaves of `nics` that no path is known to cross, in one direction or both.

@@ -76,7 +76,7 @@ impl Graph {
 
         switches.sort_by_cached_key(|&switch| {
             let node = &topology[nodes[switch]];
-            (natural_key(&node.description), node.guid)
+            (railsight_model::text::natural_key(&node.description), node.guid)
         });
         let mut rank = vec![usize::MAX; nodes.len()];
         for (place, &switch) in switches.iter().enumerate() {
@@ -257,16 +257,4 @@ impl Graph {
             tables.of_mut(self.nodes[switch]).grow_to(top);
         }
     }
-}
-
-/// Sorts `leaf9` before `leaf10`.
-fn natural_key(name: &str) -> Vec<u8> {
-    let mut key = Vec::new();
-    for run in name.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit()) {
-        if run[0].is_ascii_digit() {
-            key.resize(key.len() + 20_usize.saturating_sub(run.len()), b'0');
-        }
-        key.extend(run);
-    }
-    key
 }

@@ -22,7 +22,7 @@ use railsight_model::{AddressOwner, Period, Wiring};
 use railsight_switches::{Switch, SwitchError};
 use tokio::task::JoinSet;
 
-use self::picture::Picture;
+pub(crate) use self::picture::Picture;
 use self::register::Register;
 use self::roots::Sink;
 pub(crate) use self::views::trouble;

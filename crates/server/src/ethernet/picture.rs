@@ -27,7 +27,7 @@ pub(crate) struct Picture {
     pub roots: Vec<PauseRoot>,
     pub imbalances: Vec<Diagnosis>,
     /// Worked out once for all readers: each port's [`trouble`], and the ports that mark much.
-    pub(super) troubles: Vec<[u64; 4]>,
+    pub troubles: Vec<[u64; 4]>,
     pub(super) marking: Vec<(PortIndex, f64)>,
 }
 

@@ -9,6 +9,7 @@ mod crossings;
 mod ethernet;
 mod events;
 mod explain;
+mod figures;
 mod latency;
 mod locating;
 mod operator;
@@ -30,14 +31,16 @@ use jiff::Timestamp;
 use railsight_analysis::{Baselines, Ledger, Measurements, Opinions, Stranded};
 use railsight_api::{Secret, StoredReport};
 use railsight_model::{BootId, Event, EventKind, Fabric, Layout, NodeName, PathKind};
-use railsight_store::{Change, Cursor, HostRecord};
+use railsight_store::{Change, Cursor, HostRecord, StoreError};
 
 use self::bandwidth::Bandwidths;
+pub use self::bandwidth::{Day, SizeFigure};
 pub(crate) use self::bandwidth::{check_requirement, expand};
 use self::coverage::Gaps;
 pub(crate) use self::ethernet::Cables;
 pub(crate) use self::events::decide_events;
 pub(crate) use self::explain::USUAL_WINDOW;
+pub use self::figures::PathFigure;
 pub(crate) use self::latency::latency_history;
 use self::locating::Locating;
 use self::overview::Overview;
@@ -59,6 +62,12 @@ pub enum Refusal {
     Busy,
     #[error("{0}")]
     Unavailable(String),
+}
+
+impl From<StoreError> for Refusal {
+    fn from(error: StoreError) -> Self {
+        Self::Unavailable(error.to_string())
+    }
 }
 
 pub(crate) type Decision = Result<Vec<Change>, Refusal>;

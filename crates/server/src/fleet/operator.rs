@@ -1,13 +1,13 @@
 //! What operators may change. Each change leaves an event.
 
 use jiff::Timestamp;
-use railsight_api::{HostMode, ModeRequest, SilenceRequest};
-use railsight_model::{Event, EventKind, Finding, FindingId, NodeName, text};
+use railsight_api::{AcknowledgeRequest, HostMode, ModeRequest, SilenceRequest};
+use railsight_model::{Acknowledgement, Event, EventKind, Finding, FindingId, NodeName, text};
 use railsight_store::{Change, HostRecord, Service};
 
 use super::{Decision, Fleet, Refusal};
 
-const MAX_REASON_BYTES: usize = 1000;
+const MAX_TEXT_BYTES: usize = 1000;
 
 impl Fleet {
     pub(crate) fn decide_mode(
@@ -26,7 +26,7 @@ impl Fleet {
                 return Err(Refusal::Invalid("duration: only maintenance can have one".into()));
             }
         };
-        let summary = with_reason(format!("{node} {what}"), reason.as_deref())?;
+        let summary = with_text(format!("{node} {what}"), "reason", reason.as_deref())?;
         let service = Service { mode, until: duration.map(|duration| now + duration.0), reason };
         Ok(noted(self.record(node)?.with_service(service), summary, now))
     }
@@ -71,10 +71,29 @@ impl Fleet {
         entry.silence(request.as_ref().map(|request| now + request.duration.0));
         let summary = match request {
             Some(SilenceRequest { duration, reason }) => {
-                with_reason(format!("{id} is silenced for {duration}"), reason.as_deref())?
+                with_text(format!("{id} is silenced for {duration}"), "reason", reason.as_deref())?
             }
             None => format!("{id} is no longer silenced"),
         };
+        let event = entry.event(now, EventKind::Operator, summary);
+        Ok(vec![Change::Finding(entry.into()), Change::Event(event)])
+    }
+
+    /// Without a request, takes the acknowledgement back.
+    pub(crate) fn decide_acknowledgement(
+        &self,
+        id: FindingId,
+        request: Option<AcknowledgeRequest>,
+        now: Timestamp,
+    ) -> Decision {
+        let mut entry = self.ledger.entry(id).ok_or_else(|| not_open(id))?;
+        let summary = match &request {
+            Some(AcknowledgeRequest { note }) => {
+                with_text(format!("{id} is acknowledged"), "note", note.as_deref())?
+            }
+            None => format!("{id} is no longer acknowledged"),
+        };
+        entry.finding.acknowledged = request.map(|it| Acknowledgement { at: now, note: it.note });
         let event = entry.event(now, EventKind::Operator, summary);
         Ok(vec![Change::Finding(entry.into()), Change::Event(event)])
     }
@@ -88,12 +107,12 @@ fn not_open(id: FindingId) -> Refusal {
     Refusal::NotFound(format!("no finding {id} is open. `railsight findings` lists those that are"))
 }
 
-fn with_reason(summary: String, reason: Option<&str>) -> Result<String, Refusal> {
-    match reason {
-        Some(reason) if reason.len() > MAX_REASON_BYTES => {
-            Err(Refusal::Invalid(format!("reason: longer than {MAX_REASON_BYTES} bytes")))
+fn with_text(summary: String, field: &str, text: Option<&str>) -> Result<String, Refusal> {
+    match text {
+        Some(text) if text.len() > MAX_TEXT_BYTES => {
+            Err(Refusal::Invalid(format!("{field}: longer than {MAX_TEXT_BYTES} bytes")))
         }
-        Some(reason) => Ok(format!("{summary}: {reason}")),
+        Some(text) => Ok(format!("{summary}: {text}")),
         None => Ok(summary),
     }
 }

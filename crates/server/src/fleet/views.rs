@@ -1,10 +1,13 @@
 //! Paths and findings as the API shows them.
 
+use std::cmp::Reverse;
+
 use jiff::Timestamp;
 use railsight_analysis::Track;
-use railsight_api::{PathList, PathState, PathStatus};
-use railsight_model::{Finding, NodeName};
+use railsight_api::{HostMode, PathList, PathState, PathStatus};
+use railsight_model::{Finding, Host, NodeName, PathId, Subject};
 
+use super::crossings::Crossings;
 use super::{Fleet, Refusal};
 
 impl Fleet {
@@ -36,6 +39,27 @@ impl Fleet {
             total: tracks.len(),
             paths: shown.map(|track| self.path_status(track, now)).collect(),
         }
+    }
+
+    pub(crate) fn path(&self, id: PathId, now: Timestamp) -> Option<PathStatus> {
+        Some(self.path_status(self.measurements.track(id)?, now))
+    }
+
+    /// Those that end at `subject` or are known to cross it: failed ones first, then by their loss.
+    pub(crate) fn paths_of(&self, subject: &Subject, limit: usize, now: Timestamp) -> PathList {
+        let paths = Crossings::new(self, 1).paths_of(subject).into_iter();
+        let mut tracks: Vec<_> = paths.filter_map(|it| self.measurements.track(it.id)).collect();
+        tracks.sort_by_cached_key(|track| {
+            (track.is_isolated(), track.failure().is_none(), Reverse(track.lost()))
+        });
+        let shown = tracks.iter().take(limit).map(|track| self.path_status(track, now));
+        PathList { total: tracks.len(), paths: shown.collect() }
+    }
+
+    /// Every host that is not retired. Those in service have the cables that switches tell of.
+    pub(crate) fn present_hosts(&self) -> impl Iterator<Item = &Host> {
+        let records = self.records.values().filter(|it| it.service.mode != HostMode::Retired);
+        records.map(|record| self.fabric.hosts.get(&record.host.name).unwrap_or(&record.host))
     }
 
     pub(super) fn path_status(&self, track: &Track, now: Timestamp) -> PathStatus {

@@ -1,13 +1,12 @@
 //! Routes that explain a job, retest a finding, and tell what is not measured.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::Json;
 use axum::extract::State;
 use railsight_analysis::explain::Inquiry;
 use railsight_api::{Coverage, CoverageQuery, ErrorBody, ExplainRequest, RetestRequest};
-use railsight_model::{Explanation, FindingId, PassId, Retest, Subject, Transport};
+use railsight_model::{Explanation, FindingId, Retest, Subject, Transport};
 use tokio::task::block_in_place;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
@@ -15,18 +14,15 @@ use utoipa_axum::routes;
 use super::App;
 use super::error::Answer;
 use super::extract::{Admin, Body, Path, Query, Reader};
-use super::latency::periods;
 use super::readers::limit;
-use crate::fleet::Refusal;
-use crate::keeper::{Handle, Origin};
-use crate::podium::Podium;
+use crate::desk::{Desk, periods};
+use crate::keeper::Handle;
 use crate::traffic::Collector;
 
 /// So many hosts' history is in memory at a time.
 const HOSTS_AT_ONCE: usize = 32;
 const MAX_RESOLVED: u32 = 2000;
 const MAX_EVENTS: u32 = 2000;
-const PASS_POLL: Duration = Duration::from_millis(250);
 
 pub(super) fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
@@ -90,52 +86,11 @@ fn note_unwatched_switches(inquiry: &mut Inquiry, handle: &Handle) {
     responses((status = 200, body = Retest), (status = "default", body = ErrorBody)))]
 async fn start_retest(
     _: Admin,
-    State(handle): State<Handle>,
-    State(podium): State<Arc<Podium>>,
+    State(desk): State<Desk>,
     Path(id): Path<FindingId>,
     Body(request): Body<RetestRequest>,
 ) -> Answer<Retest> {
-    let open = handle.fleet().open_entry(id);
-    let entry = match open {
-        Some(entry) => entry,
-        None => handle.store.finding(id).await?.ok_or_else(|| {
-            Refusal::NotFound(format!(
-                "there is no finding {id}. `railsight findings --all` lists them"
-            ))
-        })?,
-    };
-    let now = handle.now();
-    let (mut trial, pass) =
-        block_in_place(|| handle.fleet().prepare_retest(entry, &request, &handle.scene(), now))?;
-    match pass
-        .map(|pass| podium.with_fleet(|conductor, fleet| conductor.request(fleet, &pass, now)))
-    {
-        Some(Ok(pass)) => trial.status.pass = Some(pass.id),
-        Some(Err(refusal)) => trial.note_pass_over(vec![refusal.to_string()]),
-        None => {}
-    }
-    let pass = trial.status.pass;
-    handle.note(move |fleet, _| fleet.begin_retest(trial));
-    if let Some(pass) = pass {
-        podium.hurry();
-        tokio::spawn(await_pass(pass, podium, handle.clone()));
-    }
-    handle.change(Origin::Operator, move |fleet, now| fleet.decide_retest_event(id, now)).await?;
-    Ok(Json(handle.fleet().retest(id)?))
-}
-
-async fn await_pass(id: PassId, podium: Arc<Podium>, handle: Handle) {
-    let notes = loop {
-        match podium.with(|conductor| conductor.status(id, usize::MAX)) {
-            Ok(pass) if pass.state.is_over() => {
-                let left_out = pass.left_out.iter().map(|it| format!("{}: {}", it.node, it.reason));
-                break left_out.chain(pass.notes).collect();
-            }
-            Ok(_) => tokio::time::sleep(PASS_POLL).await,
-            Err(refusal) => break vec![refusal.to_string()],
-        }
-    };
-    handle.note(move |fleet, _| fleet.note_pass_over(id, &notes));
+    Ok(Json(desk.start_retest(id, &request).await?))
 }
 
 /// How the latest retest of a finding stands.

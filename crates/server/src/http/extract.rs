@@ -61,7 +61,7 @@ fn authorise(parts: &Parts, app: &App, needed: Role) -> Result<(), ApiError> {
             format!("a token is needed. {}", cure()),
         ));
     };
-    app.tokens.allows(token.trim(), needed).map_err(|held| match held {
+    app.desk.tokens.allows(token.trim(), needed).map_err(|held| match held {
         None => ApiError::new(StatusCode::UNAUTHORIZED, format!("wrong token. {}", cure())),
         Some(held) => ApiError::new(
             StatusCode::FORBIDDEN,
@@ -82,7 +82,7 @@ impl<T: DeserializeOwned, const LIMIT: usize> FromRequest<App> for Body<T, LIMIT
     type Rejection = ApiError;
 
     async fn from_request(request: Request, app: &App) -> Result<Self, ApiError> {
-        let admitted = app.rooms.admit(&request, LIMIT).map_err(|_| app.handle.turn_away());
+        let admitted = app.rooms.admit(&request, LIMIT).map_err(|_| app.desk.handle.turn_away());
         let read = read_body(request.into_body(), if admitted.is_ok() { LIMIT } else { 0 });
         let bytes = timeout(BODY_TIMEOUT.0, read).await;
         admitted?;

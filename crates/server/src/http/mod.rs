@@ -28,35 +28,38 @@ use utoipa_axum::routes;
 
 use self::admission::Rooms;
 use self::error::ApiError;
+use crate::Desk;
 use crate::keeper::Handle;
 use crate::podium::Podium;
-use crate::tokens::Tokens;
 use crate::traffic::Collector;
 
 #[derive(Clone)]
 struct App {
-    handle: Handle,
-    podium: Arc<Podium>,
-    collector: Arc<Collector>,
-    tokens: Arc<Tokens>,
+    desk: Desk,
     rooms: Arc<Rooms>,
+}
+
+impl FromRef<App> for Desk {
+    fn from_ref(app: &App) -> Self {
+        app.desk.clone()
+    }
 }
 
 impl FromRef<App> for Handle {
     fn from_ref(app: &App) -> Self {
-        app.handle.clone()
+        app.desk.handle.clone()
     }
 }
 
 impl FromRef<App> for Arc<Podium> {
     fn from_ref(app: &App) -> Self {
-        app.podium.clone()
+        app.desk.podium.clone()
     }
 }
 
 impl FromRef<App> for Arc<Collector> {
     fn from_ref(app: &App) -> Self {
-        app.collector.clone()
+        app.desk.collector.clone()
     }
 }
 
@@ -77,6 +80,7 @@ fn routes() -> OpenApiRouter<App> {
         .routes(routes!(operators::set_mode))
         .routes(routes!(operators::mark_unused, operators::mark_used))
         .routes(routes!(operators::silence, operators::unsilence))
+        .routes(routes!(operators::acknowledge, operators::unacknowledge))
         .routes(routes!(matrix::add_samples))
         .routes(routes!(matrix::forget_figures))
         .routes(routes!(matrix::matrix))
@@ -111,15 +115,11 @@ pub fn openapi() -> utoipa::openapi::OpenApi {
     routes().into_openapi()
 }
 
-pub(crate) fn router(
-    handle: Handle,
-    podium: Arc<Podium>,
-    collector: Arc<Collector>,
-    tokens: Tokens,
-) -> Router {
+/// The API, with `pages` beside it.
+pub(crate) fn router(desk: Desk, pages: Router) -> Router {
     let refuse =
         |status, message: &'static str| move || async move { ApiError::new(status, message) };
-    let is_simulated = handle.fleet().policy().is_simulated;
+    let is_simulated = desk.is_simulated();
     let router = Router::from(routes())
         .fallback(refuse(StatusCode::NOT_FOUND, "no such route. /api/v1/openapi.json lists them"))
         .method_not_allowed_fallback(refuse(
@@ -127,13 +127,8 @@ pub(crate) fn router(
             "this route takes another method. /api/v1/openapi.json lists them",
         ))
         .layer(axum::middleware::from_fn(admission::see_through))
-        .with_state(App {
-            handle,
-            podium,
-            collector,
-            tokens: tokens.into(),
-            rooms: Rooms::new().into(),
-        });
+        .with_state(App { desk, rooms: Rooms::new().into() })
+        .merge(pages);
     if is_simulated {
         router.layer(axum::middleware::map_response(simulated::mark))
     } else {

@@ -2,11 +2,12 @@
 
 use axum::Json;
 use axum::extract::State;
-use railsight_api::{ErrorBody, HostDetail, ModeRequest, SilenceRequest};
+use railsight_api::{AcknowledgeRequest, ErrorBody, HostDetail, ModeRequest, SilenceRequest};
 use railsight_model::{Finding, FindingId, NodeName};
 
 use super::error::Answer;
 use super::extract::{Admin, Body, Path};
+use crate::Desk;
 use crate::keeper::{Handle, Origin};
 
 /// Retire a host, put it in maintenance, or bring it back.
@@ -67,11 +68,11 @@ async fn set_port_use(
     responses((status = 200, body = Finding), (status = "default", body = ErrorBody)))]
 pub(super) async fn silence(
     _: Admin,
-    State(handle): State<Handle>,
+    State(desk): State<Desk>,
     Path(id): Path<FindingId>,
     Body(request): Body<SilenceRequest>,
 ) -> Answer<Finding> {
-    set_silence(handle, id, Some(request)).await
+    Ok(Json(desk.set_silence(id, Some(request)).await?))
 }
 
 /// End a finding's silence.
@@ -79,19 +80,31 @@ pub(super) async fn silence(
     responses((status = 200, body = Finding), (status = "default", body = ErrorBody)))]
 pub(super) async fn unsilence(
     _: Admin,
-    State(handle): State<Handle>,
+    State(desk): State<Desk>,
     Path(id): Path<FindingId>,
 ) -> Answer<Finding> {
-    set_silence(handle, id, None).await
+    Ok(Json(desk.set_silence(id, None).await?))
 }
 
-async fn set_silence(
-    handle: Handle,
-    id: FindingId,
-    request: Option<SilenceRequest>,
+/// Say that somebody is on a finding. It stays open, and as much of an alarm as it was.
+#[utoipa::path(put, path = "/api/v1/findings/{id}/acknowledgement", tag = "admin", params(("id" = String, Path)), request_body = AcknowledgeRequest,
+    responses((status = 200, body = Finding), (status = "default", body = ErrorBody)))]
+pub(super) async fn acknowledge(
+    _: Admin,
+    State(desk): State<Desk>,
+    Path(id): Path<FindingId>,
+    Body(request): Body<AcknowledgeRequest>,
 ) -> Answer<Finding> {
-    handle
-        .change(Origin::Operator, move |fleet, now| fleet.decide_silence(id, request, now))
-        .await?;
-    Ok(Json(handle.fleet().finding(id)?))
+    Ok(Json(desk.set_acknowledgement(id, Some(request)).await?))
+}
+
+/// Take a finding's acknowledgement back.
+#[utoipa::path(delete, path = "/api/v1/findings/{id}/acknowledgement", tag = "admin", params(("id" = String, Path)),
+    responses((status = 200, body = Finding), (status = "default", body = ErrorBody)))]
+pub(super) async fn unacknowledge(
+    _: Admin,
+    State(desk): State<Desk>,
+    Path(id): Path<FindingId>,
+) -> Answer<Finding> {
+    Ok(Json(desk.set_acknowledgement(id, None).await?))
 }

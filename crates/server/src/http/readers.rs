@@ -122,7 +122,7 @@ pub(super) async fn document(_: Reader) -> impl IntoResponse {
 /// Metrics for Prometheus.
 #[utoipa::path(get, path = "/metrics", tag = "read", responses((status = 200, body = String), (status = "default", body = ErrorBody)))]
 pub(super) async fn metrics(_: Reader, State(app): State<super::App>) -> impl IntoResponse {
-    let page = block_in_place(|| crate::metrics::render(&app.handle, &app.collector));
+    let page = block_in_place(|| crate::metrics::render(&app.desk.handle, &app.desk.collector));
     ([(header::CONTENT_TYPE, exposition::CONTENT_TYPE)], page)
 }
 

@@ -1,5 +1,6 @@
 //! A subnet from sweep to sweep: what has changed, and what has stayed wrong.
 
+mod activity;
 mod cables;
 mod inquiries;
 mod missing;
@@ -13,12 +14,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use railsight_model::ib::{Counter, CounterSweep, Snapshot, SubnetId, SweepPort};
+use railsight_model::ib::{Counter, CounterSweep, PortId, Snapshot, SubnetId, SweepPort};
 use railsight_model::{
     DeviceRef, Diagnosis, Event, Finding, FindingKind, Guid, NodeName, PortLabel, Subject, text,
 };
 use serde::{Deserialize, Serialize};
 
+pub use self::activity::Activity;
 pub use self::cables::{Cable, End, LostCable};
 pub(crate) use self::inquiries::Conduct;
 use self::tally::Tally;
@@ -84,6 +86,8 @@ pub(crate) struct Suspect {
 pub struct Watch {
     pub record: SubnetRecord,
     pub counters: Arc<CounterSweep>,
+    /// Of the ports that both this sweep and the one before have read.
+    pub activity: Arc<BTreeMap<PortId, Activity>>,
     pub took: Option<Duration>,
     /// Since the server started.
     pub sweeps: u64,
@@ -103,8 +107,9 @@ pub struct Setting<'a> {
 
 impl Watch {
     pub fn restore(record: SubnetRecord) -> Self {
-        let (counters, tally, suspects) = Default::default();
-        Self { record, counters, took: None, sweeps: 0, counting_since: None, tally, suspects }
+        let (counters, activity, tally, suspects) = Default::default();
+        let (took, counting_since) = (None, None);
+        Self { record, counters, activity, took, sweeps: 0, counting_since, tally, suspects }
     }
 
     /// A subnet's first sweep, in which nothing is news.
@@ -136,10 +141,12 @@ impl Watch {
             suspects.extend(old.map(|(key, old)| (key.clone(), old.clone())));
         }
 
+        let activity = activity::since(self, &snapshot.topology, &counters, now).into();
         let snapshot = Arc::new(snapshot);
         let watch = Self {
             record: SubnetRecord { id: *id, sweeper: by, swept_at: now, snapshot, lost },
             counters: Arc::new(counters),
+            activity,
             took: Some(took),
             sweeps: self.sweeps + 1,
             counting_since: self.counting_since.or(Some(now)),

@@ -3,6 +3,7 @@
 mod decisions;
 mod intake;
 mod samples;
+mod trends;
 mod views;
 
 use std::collections::HashSet;
@@ -15,6 +16,7 @@ use railsight_model::{Host, Layout, NodeName};
 use railsight_store::{LogEntry, Spending};
 
 pub(crate) use self::decisions::{check_requirement, expand};
+pub use self::trends::{Day, SizeFigure};
 use super::Fleet;
 
 /// Figures age, so the matrix is judged this often even if nothing is added to it.

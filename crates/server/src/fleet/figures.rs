@@ -1,0 +1,61 @@
+//! Many paths' figures in brief, for a heatmap.
+
+use jiff::Timestamp;
+use railsight_analysis::{Classes, Track};
+use railsight_api::PathState;
+use railsight_model::{Micros, NodeName, Path, PathId};
+
+use super::Fleet;
+
+/// Their median rides out one slow report, and still shows a fault within a few.
+const LATEST_REPORTS: usize = 5;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct PathFigure {
+    pub id: PathId,
+    pub source: NodeName,
+    pub target: NodeName,
+    pub state: PathState,
+    /// The median of the latest few reports. None unless the path answers now.
+    pub round_trip: Option<Micros>,
+    /// Of the path's class.
+    pub baseline: Option<Micros>,
+    pub sent: u64,
+    pub lost: u64,
+}
+
+impl Fleet {
+    pub(crate) fn path_figures(
+        &self,
+        mut is_wanted: impl FnMut(&Path) -> bool,
+        now: Timestamp,
+    ) -> Vec<PathFigure> {
+        let (freshness, mut figures) = (self.freshness(now), Vec::new());
+        let classes = Classes::of(&self.measurements, &self.fabric).with_tracks(&self.measurements);
+        for (class, tracks) in classes {
+            let baseline = self.baselines.get(&class);
+            let wanted = tracks.into_iter().filter(|track| is_wanted(&track.path));
+            figures.extend(wanted.map(|track| {
+                let state = freshness.state_of(track);
+                PathFigure {
+                    id: track.path.id,
+                    source: track.path.source.node.clone(),
+                    target: track.path.target.node.clone(),
+                    state,
+                    round_trip: latest_median(track).filter(|_| state == PathState::Ok),
+                    baseline,
+                    sent: track.sent(),
+                    lost: track.lost(),
+                }
+            }));
+        }
+        figures
+    }
+}
+
+fn latest_median(track: &Track) -> Option<Micros> {
+    let latest = track.samples().rev().take(LATEST_REPORTS);
+    let mut medians: Vec<_> = latest.filter_map(|sample| sample.p50).collect();
+    medians.sort_by(|a, b| a.0.total_cmp(&b.0));
+    medians.get(medians.len() / 2).copied()
+}
