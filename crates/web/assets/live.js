@@ -87,7 +87,7 @@ async function tick() {
     isAsking = false;
   }
   const pause = warning.hidden ? (performance.now() - began) / DUTY : 0;
-  timer = setTimeout(tick, Math.min(Math.max(INTERVAL_MS, pause), TIMEOUT_MS));
+  timer = window.setTimeout(tick, Math.min(Math.max(INTERVAL_MS, pause), TIMEOUT_MS));
 }
 
 button?.addEventListener("click", () => {
@@ -96,4 +96,4 @@ button?.addEventListener("click", () => {
   void tick();
 });
 document.addEventListener("visibilitychange", tick);
-timer = setTimeout(tick, INTERVAL_MS);
+timer = window.setTimeout(tick, INTERVAL_MS);

@@ -5,6 +5,7 @@
 mod api;
 mod captures;
 mod congestion;
+mod console;
 mod demo;
 mod doctor;
 mod errors;

@@ -135,6 +135,10 @@ impl Desk {
         self.handle.fleet().last_run(self.now())
     }
 
+    pub fn hosts_without_fresh_run(&self) -> usize {
+        self.handle.fleet().hosts_without_fresh_run(self.now())
+    }
+
     pub fn runs(&self, query: &HistoryQuery) -> History {
         self.handle.fleet().history(query, usize::MAX, self.now())
     }

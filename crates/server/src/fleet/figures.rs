@@ -1,7 +1,7 @@
 //! Many paths' figures in brief, for a heatmap.
 
 use jiff::Timestamp;
-use railsight_analysis::{Classes, Track};
+use railsight_analysis::{Classes, PathClass, Track};
 use railsight_api::PathState;
 use railsight_model::{Micros, NodeName, Path, PathId};
 
@@ -9,6 +9,8 @@ use super::Fleet;
 
 /// Their median rides out one slow report, and still shows a fault within a few.
 const LATEST_REPORTS: usize = 5;
+const NOTABLE_SLOWNESS: f64 = 2.0;
+const NOTABLE_LOSS: f64 = 0.005;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct PathFigure {
@@ -50,6 +52,15 @@ impl Fleet {
             }));
         }
         figures
+    }
+
+    /// Its loss or its slowness, whichever is worse. At about 1, it is worth a look.
+    pub(super) fn trouble(&self, track: &Track) -> f64 {
+        let baseline = self.baselines.get(&PathClass::of(&track.path, &self.fabric));
+        let slowness =
+            latest_median(track).zip(baseline).map_or(0.0, |(now, usual)| now.0 / usual.0);
+        let loss = track.lost().saturating_sub(1) as f64 / track.sent().max(1) as f64;
+        (slowness / NOTABLE_SLOWNESS).max(loss / NOTABLE_LOSS)
     }
 }
 

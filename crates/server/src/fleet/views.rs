@@ -45,12 +45,13 @@ impl Fleet {
         Some(self.path_status(self.measurements.track(id)?, now))
     }
 
-    /// Those that end at `subject` or are known to cross it: failed ones first, then by their loss.
+    /// Those that end at `subject` or are known to cross it: failed ones first, then the lossy and slow.
     pub(crate) fn paths_of(&self, subject: &Subject, limit: usize, now: Timestamp) -> PathList {
         let paths = Crossings::new(self, 1).paths_of(subject).into_iter();
         let mut tracks: Vec<_> = paths.filter_map(|it| self.measurements.track(it.id)).collect();
         tracks.sort_by_cached_key(|track| {
-            (track.is_isolated(), track.failure().is_none(), Reverse(track.lost()))
+            let trouble = (self.trouble(track) * 1e3) as u64;
+            (track.is_isolated(), track.failure().is_none(), Reverse(trouble))
         });
         let shown = tracks.iter().take(limit).map(|track| self.path_status(track, now));
         PathList { total: tracks.len(), paths: shown.collect() }

@@ -82,6 +82,12 @@ impl Map {
         bands.filter(|band| !band.leaves.is_empty() && is_wanted(band)).collect()
     }
 
+    pub(crate) fn switches_in(&self, selection: &Selection) -> HashSet<DeviceIx> {
+        let switches =
+            |band: Band| band.leaves.into_iter().map(|(leaf, _)| leaf).chain(band.tiers.concat());
+        self.bands(selection).into_iter().flat_map(switches).collect()
+    }
+
     fn band(&self, name: String, mut access: Vec<CableIx>) -> Band {
         access.sort_by_key(|&cable| (self[self.ends(cable)[0]].rank, cable));
         let (mut leaves, mut places) = (Vec::<(DeviceIx, Vec<CableIx>)>::new(), HashMap::new());

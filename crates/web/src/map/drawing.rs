@@ -142,7 +142,7 @@ impl Drawing<'_> {
                     (self.hosts(cables, places.switches[leaf], rack, &places))
                 }
                 @for (&switch, &tile) in switches { (self.switch(switch, tile)) }
-                (self.host_names(band, &places))
+                @if band.leaves.len() > 1 || band.leaves[0].1.len() > 8 { (self.host_names(band, &places)) }
                 (self.callouts(&places, width))
             }
         }

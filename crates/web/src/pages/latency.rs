@@ -11,7 +11,7 @@ use crate::href::Href;
 use crate::parts::controls::choice;
 use crate::parts::frame::Section;
 use crate::parts::heatmap::{Square, Tile};
-use crate::parts::paths::{self, kind_title, loss};
+use crate::parts::paths::{self, kind_title, loss, loss_tone};
 use crate::parts::roster::Roster;
 use crate::parts::table::{Cell, Table, rows_wanted};
 use crate::parts::tone::{Tone, legend};
@@ -21,9 +21,6 @@ use crate::view::{Page, Shown, View};
 
 /// Times the baseline of the path's class.
 const SLOWNESS_STEPS: [f64; 4] = [1.5, 2.0, 4.0, 10.0];
-const LOSS_STEPS: [f64; 4] = [0.005, 0.01, 0.02, 0.1];
-/// Any network loses one now and then.
-const FEWEST_LOST: u64 = 3;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Measure {
@@ -43,8 +40,7 @@ impl Measure {
                 Tone::of(slowness.unwrap_or(1.0), SLOWNESS_STEPS),
                 path.round_trip.map_or(0.0, |it| it.0),
             ),
-            (_, Self::Loss) if path.lost < FEWEST_LOST => (Tone::Calm, lost),
-            (_, Self::Loss) => (Tone::of(lost, LOSS_STEPS), lost),
+            (_, Self::Loss) => (loss_tone(path.sent, path.lost), lost),
         };
         (tone, path.state == PathState::Failed, (value * 1e6) as u64)
     }
@@ -173,6 +169,7 @@ fn classes(view: &View, classes: &[ClassStatus]) -> Markup {
         })
         .count("Paths", |it| it.figures.paths)
         .count("Failed", |it| it.figures.paths_failed)
+        .count("Isolated", |it| it.figures.paths_isolated)
         .number("Baseline", Unit::Micros, |it| Some(it.baseline_us?.0))
         .number("Median", Unit::Micros, |it| Some(it.figures.round_trip?.p50_us.0))
         .number("p99", Unit::Micros, |it| Some(it.figures.round_trip?.p99_us.0))

@@ -39,7 +39,7 @@ pub(super) fn page(view: &View) -> Shown {
     };
     let body = html! {
         (words::heading("Link", &name, state))
-        section.card.strip {
+        section.card.strip.(findings.first().map_or("", |it| findings::mood(it).class())) {
             (ends(&map, cable))
             (Facts::default()
                 .with_any("Rate", facts.rate_gbit_per_s.map(|it| Unit::GigabitsPerSecond.show(it)))

@@ -87,54 +87,53 @@ fn verdict(status: &Status, coverage: &Coverage) -> Markup {
         section class={ "verdict " (mood.class()) } {
             div { h1 { (title) } p { (with_code(&why)) } }
             (tile("/topology#hosts", measured, hosts, "hosts measured"))
-            (tile("#unmeasured", totals.nics - totals.nics_unmeasured, totals.nics, "NICs measured"))
+            (tile("#gaps", totals.nics - totals.nics_unmeasured, totals.nics, "NICs measured"))
             (tile("/topology#thin-links", totals.links - totals.links_unmeasured, totals.links, "switch links probed"))
         }
     }
 }
 
 fn unmeasured(view: &View, coverage: &Coverage) -> Markup {
-    let totals = coverage.totals;
+    let (totals, thin) = (coverage.totals, "/topology#thin-links");
+    let vague = totals.paths_candidates + totals.paths_sprayed;
     let gaps = [
+        (totals.nics_unmeasured, "NIC", "without probes", "/#unmeasured"),
+        (totals.links_unmeasured, "link", "that no probe is known to cross both ways", thin),
+        (totals.links_thin, "link", "with too few probes to be singled out", thin),
+        (totals.paths_unknown, "path", "whose course is unknown", "/latency"),
+        (vague, "path", "whose course is known only roughly", "/latency"),
         (
-            totals.links_unmeasured,
-            "link",
-            "that no probe is known to cross, in one direction or both",
-        ),
-        (totals.links_thin, "link", "with too few probes to be singled out"),
-        (totals.paths_unknown, "path", "whose course is unknown"),
-        (
-            totals.paths_candidates + totals.paths_sprayed,
-            "path",
-            "whose course is known only roughly",
+            view.desk.hosts_without_fresh_run(),
+            "host",
+            "without a fresh bandwidth figure",
+            "/bandwidth",
         ),
     ];
-    let is_whole = coverage.unmeasured_total == 0 && gaps.iter().all(|gap| gap.0 == 0);
+    let gaps = Vec::from_iter(gaps.into_iter().filter(|gap| gap.0 > 0));
     let table = Table::new("unmeasured", "Hosts and NICs not measured", &coverage.unmeasured)
         .of(coverage.unmeasured_total)
         .first(5)
         .column("Host", |it| Cell::host(&it.node))
         .column("NIC", |it| Cell::text(it.nic.as_deref().unwrap_or("all")))
         .prose("Why", |it| Cell::new(&it.reason, with_code(&it.reason)));
-    let rest = html! {
-        @if is_whole && totals.nics == 0 { (words::nothing("Everything, until an agent reports.")) }
-        @else if is_whole { (words::nothing("Nothing: probes reach every NIC and every known link.")) }
-        @else {
-            ul.lines {
-                @if totals.nics > 0 && coverage.unmeasured_total == 0 { li { "Every NIC is measured." } }
-                @if totals.nics_unmeasured > 0 { li { b { (counted(totals.nics_unmeasured, "NIC")) } " without probes" } }
-                @for (count, noun, what) in gaps.into_iter().filter(|gap| gap.0 > 0) {
-                    li { b { (words::link(counted(count, noun), (noun == "link").then(|| Href::to("/topology#thin-links")))) } " " (what) }
-                }
-            }
+    let summary = html! {
+        @if totals.nics == 0 {
+            (words::nothing("Everything, until an agent reports a NIC."))
+        } @else if gaps.is_empty() {
+            (words::nothing("Nothing. Probes reach every NIC and every known link, and every host has a fresh bandwidth figure."))
+        } @else {
+            ul.lines { @for (count, noun, what, href) in gaps {
+                li { a href=(href) { b { (counted(count, noun)) } } " " (what) }
+            } }
             @if !coverage.advice.is_empty() {
-                details { summary { "What would close these gaps" } @for advice in &coverage.advice { p { (with_code(advice)) } } }
+                details {
+                    summary { "What would close the probes' gaps" }
+                    @for advice in &coverage.advice { p { (with_code(advice)) } }
+                }
             }
         }
     };
-    html! { div.stack id=[coverage.unmeasured.is_empty().then_some("unmeasured")] {
-        (words::card("Not measured", rest)) (table.show_if_any(view))
-    } }
+    html! { div.stack #gaps { (words::card("Not measured", summary)) (table.show_if_any(view)) } }
 }
 
 struct Source {

@@ -65,7 +65,7 @@ pub(super) fn page(view: &View) -> Shown {
             (draw(view, &map, lens, lit, &selection, &status))
         }
         (host_table(view, hosts))
-        (switch_table(view, &map))
+        (switch_table(view, &map, &selection))
         (thin_links(view))
     };
     Ok(Page::new("Topology", Section::Topology, body))
@@ -190,7 +190,7 @@ fn host_table<'a>(view: &View, hosts: impl Iterator<Item = &'a HostStatus>) -> M
         .show_if_any(view)
 }
 
-fn switch_table(view: &View, map: &Map) -> Markup {
+fn switch_table(view: &View, map: &Map, selection: &Selection) -> Markup {
     let paint = Paint::new(map, Lens::Health, &view.findings, &[]);
     let worst = |switch: DeviceIx| {
         let at_cables = map[switch].cables.iter().filter(|&&it| map[map.far(it, switch)].is_switch);
@@ -198,8 +198,13 @@ fn switch_table(view: &View, map: &Map) -> Markup {
             .finding(Spot::Device(switch))
             .or_else(|| at_cables.clone().find_map(|&it| paint.finding(Spot::Cable(it))))
     };
-    let switches =
-        map.devices().into_iter().filter(|&it| map[it].is_switch && map[it].href().is_some());
+    let is_narrowed = selection.hosts.is_some() || selection.band.is_some();
+    let drawn = is_narrowed.then(|| map.switches_in(selection));
+    let switches = map.devices().into_iter().filter(|it| {
+        map[*it].is_switch
+            && map[*it].href().is_some()
+            && drawn.as_ref().is_none_or(|drawn| drawn.contains(it))
+    });
     let mut switches = Vec::from_iter(switches.map(|switch| (switch, worst(switch))));
     switches.sort_by_key(|(_, finding)| finding.is_none());
     Table::new("switches", "Switches", switches)

@@ -121,7 +121,7 @@ impl Chart {
                     }
                     @for &level in &levels {
                         path.grid d={ "M" (ACROSS.start) " " (scale.y(level)) "H" (ACROSS.end) } {}
-                        text.end x=(ACROSS.start - 6.0) y=(scale.y(level) + 3.5) { (self.unit.show(level)) }
+                        text.end x=(ACROSS.start - 6.0) y=(scale.y(level) + 3.5) { (self.unit.show(level).replace(".00 ", " ").replace(".0 ", " ").replace(".0%", "%")) }
                     }
                     @for (at, label) in self.ticks(&scale.across) {
                         text.middle x=(scale.x(at).min(WIDTH - 22.0)) y=(DOWN.end + 16.0) { (label) }

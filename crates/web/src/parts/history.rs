@@ -6,13 +6,13 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use maud::{Markup, html};
-use railsight_api::{LatencyPoint, LatencySeries, PathStatus};
-use railsight_model::{Finding, Histogram, NicName, NodeName, Operation, Period};
+use railsight_api::{LatencyPoint, LatencySeries, PathState, PathStatus};
+use railsight_model::{Finding, Histogram, NicName, NodeName, Operation, PathResult, Period};
 use railsight_server::Refusal;
 
 use super::chart::{Axis, Chart, Line, seconds};
 use super::controls::choice;
-use super::paths::kind_title;
+use super::paths::{kind_title, loss};
 use super::unit::Unit;
 use crate::view::View;
 
@@ -79,10 +79,11 @@ pub(crate) fn of_nic(
     };
     Ok(html! { div.pair {
         (chart("round trip", Unit::Micros, |point| Some(point.p50_us?.0)))
-        (chart("loss", Unit::Ratio, |it| (it.sent > 0).then(|| it.lost as f64 / it.sent as f64)))
+        (chart("loss", Unit::Ratio, |it| loss(it.sent, it.lost)))
     } })
 }
 
+/// The probes of one step in time.
 #[derive(Default)]
 struct Slot {
     round_trips: Histogram,
@@ -91,20 +92,28 @@ struct Slot {
     lost: [u64; 2],
 }
 
-/// The round trips and loss of some paths together, from the reports that are still kept.
-pub(crate) fn of_paths(
-    view: &View,
-    paths: &[PathStatus],
-    finding: Option<&Finding>,
-) -> Result<Markup, Refusal> {
-    let (mut sources, mut seen) = (Vec::new(), HashSet::new());
-    sources.extend(
-        paths.iter().map(|it| &it.path.source.node).filter(|&it| seen.insert(it)).take(MAX_SOURCES),
-    );
-    let transport = paths.first().map(|it| it.path.route.transport);
-    let alike = paths.iter().filter(|it| Some(it.path.route.transport) == transport);
-    let wanted: HashSet<_> =
-        alike.filter(|it| sources.contains(&&it.path.source.node)).map(|it| it.path.id).collect();
+impl Slot {
+    fn add(&mut self, result: &PathResult, judged: Operation) {
+        result.round_trips.get(&judged).into_iter().for_each(|it| self.round_trips.merge(it));
+        let sizes =
+            [(result.answered(), result.lost), (result.large.answered.into(), result.large.lost)];
+        for (size, (answered, lost)) in sizes.into_iter().enumerate() {
+            self.sent[size] += answered + u64::from(lost);
+            self.lost[size] += u64::from(lost);
+        }
+    }
+
+    fn loss(&self, size: usize) -> Option<f64> {
+        loss(self.sent[size], self.lost[size])
+    }
+}
+
+/// The kept results of those of the paths that start at the first few sources.
+fn results(view: &View, paths: &[&PathStatus]) -> Result<Vec<(Timestamp, PathResult)>, Refusal> {
+    let mut seen = HashSet::new();
+    let sources = paths.iter().map(|it| &it.path.source.node).filter(|&it| seen.insert(it));
+    let sources = Vec::from_iter(sources.take(MAX_SOURCES));
+    let wanted: HashSet<_> = paths.iter().map(|it| it.path.id).collect();
     let mut results = Vec::new();
     for source in &sources {
         for report in view.wait(view.desk.reports(source, MAX_REPORTS / sources.len() as u32))? {
@@ -112,39 +121,50 @@ pub(crate) fn of_paths(
             results.extend(of_paths.map(|result| (report.measured_at, result)));
         }
     }
+    Ok(results)
+}
+
+/// The round trips and loss of some paths together, from the reports that are still kept.
+pub(crate) fn of_paths(
+    view: &View,
+    paths: &[PathStatus],
+    finding: Option<&Finding>,
+) -> Result<Markup, Refusal> {
+    let Some(transport) = paths.first().map(|it| it.path.route.transport) else {
+        return Ok(html! {});
+    };
+    let is_alike =
+        |it: &&PathStatus| it.path.route.transport == transport && it.state != PathState::Isolated;
+    let results = results(view, &Vec::from_iter(paths.iter().filter(is_alike)))?;
     let start = results.iter().map(|(at, _)| *at).min().unwrap_or(view.now);
-    let step = ((view.now.as_second() - start.as_second()) / POINTS).max(1);
+    let step = (view.now.as_second() - start.as_second()) / POINTS;
     // Round, so that the points hold still from one update to the next.
-    let step = [2, 5, 10, 20, 30, 60].into_iter().find(|&round| round >= step).unwrap_or(step);
-    let mut slots = BTreeMap::<i64, Slot>::new();
+    let step = [5, 10, 20, 30, 60].into_iter().find(|&round| round >= step).unwrap_or(step);
+    let (mut slots, mut all) = (BTreeMap::<i64, Slot>::new(), Slot::default());
     for (at, result) in &results {
-        let slot = slots.entry(at.as_second() / step * step).or_default();
-        let judged = transport.and_then(|it| result.round_trips.get(&Operation::judged_over(it)));
-        judged.into_iter().for_each(|histogram| slot.round_trips.merge(histogram));
-        let answered = [result.answered(), result.large.answered.into()];
-        for (size, lost) in [result.lost, result.large.lost].map(u64::from).into_iter().enumerate()
-        {
-            slot.sent[size] += answered[size] + lost;
-            slot.lost[size] += lost;
+        for slot in [slots.entry(at.as_second() / step * step).or_default(), &mut all] {
+            slot.add(result, Operation::judged_over(transport));
         }
     }
     let line = |name, value: &dyn Fn(&Slot) -> Option<f64>| {
         Line::new(name, slots.iter().filter_map(|(&at, slot)| Some((at as f64, value(slot)?))))
     };
     let quantile = |name, share| line(name, &|slot| Some(slot.round_trips.quantile(share)?.0));
-    let loss = |name, size: usize| {
-        line(name, &|it| (it.sent[size] > 0).then(|| it.lost[size] as f64 / it.sent[size] as f64))
-    };
-    let of =
-        if paths.len() > 1 { format!(" on {} of the paths", wanted.len()) } else { String::new() };
+    let mut losses = vec![line("probes", &|slot| slot.loss(0))];
+    // Large probes are few, so their line is mere noise unless they fare far worse.
+    if all.lost[1] >= 5 && all.loss(1) > all.loss(0).map(|small| 3.0 * small) {
+        losses.push(line("probes that fill the MTU", &|slot| slot.loss(1)));
+    }
+    let charted = HashSet::<_>::from_iter(results.iter().map(|(_, result)| result.path)).len();
+    let of = if paths.len() > 1 { format!(" on {charted} of the paths") } else { String::new() };
     let chart = |title, unit, lines| {
-        let title = format!("{} {title}{of}", transport.map_or("", |it| it.title()));
+        let title = format!("{} {title}{of}", transport.title());
         let shade = finding.map(|it| shade(it, view.now)).filter(|(_, time)| time.end > start);
         Chart { shade, ..Chart::new(title, unit, Axis::Time(start..view.now), lines) }
             .show("No probe has been answered in the reports that are kept.")
     };
     Ok(html! { div.pair {
         (chart("round trip", Unit::Micros, vec![quantile("median", 0.5), quantile("p99", 0.99)]))
-        (chart("loss", Unit::Ratio, vec![loss("small probes", 0), loss("full MTU", 1)]))
+        (chart("loss", Unit::Ratio, losses))
     } })
 }

@@ -5,6 +5,7 @@ use railsight_api::{PathList, PathState, PathStatus};
 use railsight_model::{Operation, PathKind, Summary};
 
 use super::table::{Cell, Table};
+use super::tone::Tone;
 use super::unit::Unit;
 use super::words::Mood;
 use crate::href::Href;
@@ -29,6 +30,9 @@ pub(crate) fn name(status: &PathStatus) -> String {
 
 pub(crate) fn state(status: &PathStatus) -> (Mood, &'static str) {
     match status.state {
+        PathState::Ok if loss_tone(status.sent, status.lost) > Tone::Calm => {
+            (Mood::Warning, "loses probes")
+        }
         PathState::Ok => (Mood::Good, "answers"),
         PathState::Failed => (Mood::Critical, status.failure.map_or("failed", |it| it.as_str())),
         PathState::Isolated => (Mood::Neutral, "isolated"),
@@ -44,6 +48,12 @@ pub(crate) fn loss(sent: u64, lost: u64) -> Option<f64> {
     (sent > 0).then(|| lost as f64 / sent as f64)
 }
 
+/// Any network loses a probe or two now and then.
+pub(crate) fn loss_tone(sent: u64, lost: u64) -> Tone {
+    let loss = loss(sent, lost).filter(|_| lost > 2);
+    Tone::of(loss.unwrap_or(0.0), [0.005, 0.01, 0.02, 0.1])
+}
+
 pub(crate) fn table(view: &View, title: &str, list: &PathList, if_empty: &str) -> Markup {
     Table::new("paths", title, &list.paths)
         .of(list.total)
@@ -55,7 +65,7 @@ pub(crate) fn table(view: &View, title: &str, list: &PathList, if_empty: &str) -
         })
         .column("Transport", |it| Cell::text(it.path.route.transport.title()))
         .column("Goes", |it| Cell::text(kind_title(it.path.kind)))
-        .count("Flow label", |it| it.path.flow_label.get() as usize)
+        .column("Flow label", |it| Cell::text(it.path.flow_label.get()))
         .number("Median", Unit::Micros, |it| Some(round_trip(it)?.p50_us.0))
         .number("p99", Unit::Micros, |it| Some(round_trip(it)?.p99_us.0))
         .figure("Loss", Unit::Ratio, |it| {

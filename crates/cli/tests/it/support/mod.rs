@@ -1,5 +1,6 @@
 //! Starting railsight and other programs, and waiting for what they do.
 
+pub(crate) mod browser;
 pub(crate) mod cluster;
 pub(crate) mod gpu;
 pub(crate) mod http;

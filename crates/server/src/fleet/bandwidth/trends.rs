@@ -1,6 +1,6 @@
 //! The matrix along its other two axes: message size, and time.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use jiff::Timestamp;
 use railsight_analysis::bandwidth::Family;
@@ -36,6 +36,18 @@ impl Fleet {
         let outlook = self.outlook(now);
         let at = Family::ALL.iter().filter_map(|&it| outlook.matrix.last_success(it)).max()?;
         Some((at, outlook.rules.freshness(at, now)))
+    }
+
+    /// How many hosts in service are in no pair with a fresh figure.
+    pub(crate) fn hosts_without_fresh_run(&self, now: Timestamp) -> usize {
+        let outlook = self.outlook(now);
+        let series = outlook.matrix.pairs().flat_map(|(_, pair)| &pair.series);
+        let fresh =
+            series.filter(|it| outlook.rules.freshness(it.latest_at, now) == Freshness::Fresh);
+        let measured: HashSet<_> = fresh.flat_map(|series| series.ends).collect();
+        let is_measured =
+            |node| outlook.matrix.index(node).is_some_and(|it| measured.contains(&it));
+        self.fabric.hosts.keys().filter(|node| !is_measured(node)).count()
     }
 
     pub(crate) fn sizes(&self, cell: &Cell, now: Timestamp) -> Vec<SizeFigure> {
