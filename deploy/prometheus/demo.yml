@@ -1,6 +1,7 @@
 # For `RAILSIGHT_TOKEN=demo railsight demo --agent-listen 127.0.0.1`. It notifies nobody.
 global:
   scrape_interval: 15s
+  scrape_timeout: 15s
   evaluation_interval: 15s
 
 rule_files: [rules.yml]

@@ -11,6 +11,8 @@ alerting:
 
 scrape_configs:
   - job_name: railsight-server
+    # With thousands of ports its page has over 100,000 series.
+    scrape_timeout: 25s
     authorization: { credentials_file: /etc/prometheus/railsight-read-token }
     static_configs: [{ targets: ["head:5028"] }]
 

@@ -22,4 +22,4 @@ def fastest_rising(counter: str) -> str:
 def busiest(counter: str, capacity: str) -> str:
     """As shares of their links' rates."""
     chosen = f"topk($top, rate({counter}[$__range] @ end()) / {capacity} @ end())"
-    return f"{rate(counter)} / {capacity} and {chosen}"
+    return f"({rate(counter)} and {chosen}) / {capacity}"
