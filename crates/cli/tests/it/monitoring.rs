@@ -51,7 +51,7 @@ fn the_demos_faults_raise_their_alerts_and_every_query_finds_data() {
     let prometheus = Prometheus::start(&home, &(settings + &sm_job));
     wait_for("every target", || prometheus.now("up == 1").len(), |&up| up == HOSTS + 2);
 
-    each_finding_is_one_alert(&prometheus, &server);
+    the_alerts_are_the_findings(&prometheus, &server);
     an_agents_page_is_sound_and_marked(&agents);
 
     // What the demo lacks: streams, and a switch that queues, drops and sees errors.
@@ -65,7 +65,7 @@ fn the_demos_faults_raise_their_alerts_and_every_query_finds_data() {
     wait_for("every query to find data", look, Vec::is_empty);
 }
 
-fn each_finding_is_one_alert(prometheus: &Prometheus, server: &str) {
+fn the_alerts_are_the_findings(prometheus: &Prometheus, server: &str) {
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
     let look = || {
         let findings = http::get(server, "/api/v1/findings", Some(TOKEN));
@@ -79,6 +79,8 @@ fn each_finding_is_one_alert(prometheus: &Prometheus, server: &str) {
         let mut raised = Vec::from_iter(alerts.iter().map(name));
         expected.sort();
         raised.sort();
+        // A finding whose severity has just changed has an alert of each.
+        raised.dedup();
         (expected, raised, alerts)
     };
     let (.., alerts) = wait_for("the alerts", look, |(expected, raised, _)| expected == raised);

@@ -56,7 +56,9 @@ pub(super) fn without_data(prometheus: &Prometheus) -> Vec<String> {
             let words = &panels[0]["fieldConfig"]["defaults"]["mappings"][0]["options"];
             text(&words[text(&series["value"][1])]["text"])
         });
-        assert_eq!(shown, Some("SIMULATED"), "{}", board["title"]);
+        if shown != Some("SIMULATED") {
+            amiss.push(format!("{} is marked {shown:?}", board["title"]));
+        }
     }
     amiss
 }
