@@ -19,6 +19,10 @@ const CALM: Duration = Duration::from_secs(4);
 /// every few seconds.
 const EASING: Duration = Duration::from_secs(10);
 
+/// How long a problem must have been less severe before its finding is. One that hovers about a
+/// threshold would otherwise page somebody each time that it crosses.
+const RELENTING: Duration = Duration::from_secs(300);
+
 /// A finding, and what makes it the same one from moment to moment.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Entry {
@@ -54,6 +58,8 @@ pub struct Ledger {
     calm_since: HashMap<Topic, Timestamp>,
     /// When each finding was last seen to be of its present kind.
     confirmed_at: HashMap<Topic, Timestamp>,
+    /// Since when each finding has been less severe than it says.
+    milder_since: HashMap<Topic, Timestamp>,
     /// What a retest has shown to be repaired, and until when older evidence may still speak against it.
     acquitted: HashMap<Topic, (FindingKind, Timestamp)>,
     last_id: u32,
@@ -115,6 +121,7 @@ impl Ledger {
         });
         assessment.suspicions.retain(|topic, _| !self.acquitted.contains_key(topic));
         self.suspected_since.retain(|topic, _| assessment.suspicions.contains_key(topic));
+        self.milder_since.retain(|topic, _| self.unresolved.contains_key(topic));
         self.confirmed_at.retain(|topic, _| self.unresolved.contains_key(topic));
         self.unresolved
             .keys()
@@ -130,7 +137,15 @@ impl Ledger {
                     if finding.diagnosis.kind == diagnosis.kind
                         && finding.silenced_until == silenced_until =>
                 {
+                    let said = finding.diagnosis.severity;
                     finding.diagnosis = diagnosis;
+                    if finding.diagnosis.severity >= said {
+                        self.milder_since.remove(&topic);
+                    } else if now
+                        < *self.milder_since.entry(topic.clone()).or_insert(now) + RELENTING
+                    {
+                        finding.diagnosis.severity = said;
+                    }
                     self.confirmed_at.insert(topic, now);
                 }
                 Some(finding)

@@ -118,11 +118,11 @@ impl Drawing<'_> {
         let most = bands.iter().map(|band| longest(band).max(lone(band))).max()?;
         let width = WIDTH.max(GUTTER + most as f64 * NARROWEST);
         Some(html! {
+            (self.paint.lens.legend())
             div.scroll.map.focused[!self.lit.is_empty()].wide[width > WIDTH] {
                 @for band in bands.iter().take(MAX_BANDS) { (self.band(band, width, bands.len() == 1)) }
             }
             @if bands.len() > MAX_BANDS { p.more { "The first " (MAX_BANDS) " of " (counted(bands.len(), "rail")) ". Choose one to see it." } }
-            (self.paint.lens.legend())
         })
     }
 

@@ -1,5 +1,7 @@
 //! From the names in findings and URLs to places on the map, and back.
 
+use std::net::IpAddr;
+
 use railsight_model::{DeviceRef, NodeName, PortRef, Subject};
 use railsight_server::CableEnd;
 
@@ -63,6 +65,13 @@ impl Map {
                 || address.is_some() && end.device.address == address
         };
         self.cables_where(device, is_it).collect()
+    }
+
+    /// The NIC that has the address, or else the address.
+    pub(crate) fn name_at(&self, address: IpAddr) -> String {
+        let mut ends = self.cables.iter().map(|cable| &cable.ends[0]);
+        let end = ends.find(|end| end.nic.is_some() && end.device.address == Some(address));
+        end.map_or_else(|| address.to_string(), |end| end.device.to_string())
     }
 
     pub(crate) fn cable_between(&self, near: DeviceIx, far: DeviceIx) -> Option<CableIx> {

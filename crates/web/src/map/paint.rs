@@ -11,7 +11,7 @@ use super::{CableIx, DeviceIx, Map, Spot};
 use crate::parts::tone::{Tone, legend};
 use crate::parts::unit::Unit;
 
-const LOAD_STEPS: [f64; 4] = [0.25, 0.5, 0.75, 0.9];
+const LOAD_STEPS: [f64; 4] = [0.4, 0.7, 0.85, 0.95];
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Lens {
@@ -33,7 +33,7 @@ impl Lens {
             Self::Health => {
                 &["no finding", "silenced, or for information", "warning", "", "critical, or down"]
             }
-            Self::Load => &["under 25% of the link", "25%", "50%", "75%", "90% or more"],
+            Self::Load => &["under 40% of the link", "40%", "70%", "85%", "95% or more"],
             Self::Congestion => &[
                 "quiet",
                 "ECN marks, or short waits",

@@ -189,7 +189,7 @@ fn roots(view: &View, seen: &Congestion) -> Markup {
                     @if let Some(badge) = finding.and_then(|it| findings::verdict(std::slice::from_ref(it))) { (badge) }
                     @if let Some(first) = root.pauses.first() { a href=(Href::to("/topology").with("pauses", &first.from)) { "Show in the topology" } }
                 }
-                p { b { (root.diagnosis.summary) "." } " " (with_code(&root.diagnosis.action)) }
+                p { b { (root.diagnosis.summary) } br; (with_code(&root.diagnosis.action)) }
                 (tree(&map, root))
             }
         }
@@ -204,7 +204,7 @@ pub(super) fn tree(map: &Map, root: &PauseRoot) -> Markup {
         @if !root.flows.is_empty() { div {
             h3 { "Fed by" }
             ul.lines { @for flow in &root.flows { li {
-                a href=(Href::to("/traffic/conversation").with("endpoint", flow.source).with("peer", flow.destination)) { (flow.source) " → " (flow.destination) }
+                a href=(Href::to("/traffic/conversation").with("endpoint", flow.source).with("peer", flow.destination)) { (map.name_at(flow.source)) " → " (map.name_at(flow.destination)) }
                 " " b { (Unit::GigabitsPerSecond.show(flow.gbit_per_s)) }
                 @if let Some(ratio) = flow.marked_ratio { span.faint { ", " (Unit::Ratio.show(ratio)) " marked" } }
             } } }

@@ -60,7 +60,7 @@ pub(super) fn page(view: &View) -> Shown {
                 }))
             }
             @if let Some(title) = title {
-                p.focus { (title) " " a href=(view.here().without("finding").without("pauses")) { "Show everything" } }
+                p.focus { span { (title) } a href=(view.here().without("finding").without("pauses")) { "Show everything" } }
             }
             (draw(view, &map, lens, lit, &selection, &status))
         }
@@ -115,10 +115,10 @@ fn focus(view: &View, map: &Map) -> Result<Focus, Refusal> {
     let title = match (&finding, &root) {
         (Some(finding), _) => Some(html! {
             (findings::mood(finding).badge(finding.id)) " "
-            a href=(Href::finding(finding.id)) { (finding.diagnosis.summary) } "."
-            @if lit.is_empty() { " It is at no one place on the map." }
+            a href=(Href::finding(finding.id)) { (finding.diagnosis.summary) }
+            @if lit.is_empty() { " (at no one place on the map)" }
         }),
-        (None, Some(root)) => Some(html! { (root.diagnosis.summary) "." }),
+        (None, Some(root)) => Some(html! { (root.diagnosis.summary) }),
         (None, None) => {
             view.text("pauses").map(|port| html! { "No pauses start at " (port) " just now." })
         }

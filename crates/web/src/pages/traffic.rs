@@ -79,7 +79,7 @@ pub(super) fn page(view: &View) -> Shown {
                     }))
                 }
                 @if let Some(seen) = first { p.hint {
-                    "Over the last " (format!("{:.0}", seen.window_s)) " s. A score is 100 at best; the overall one is the lowest of the three. A dash is what the exporters do not tell."
+                    "Over the last " (format!("{:.0}", seen.window_s)) " s. Congestion, latency and drops each score 100 at best, and the lowest of them is the score. A dash is what the exporters do not tell."
                 } }
             }
             @match &answers {
@@ -109,6 +109,11 @@ fn conversation_href(it: &Conversation) -> Href {
     Href::to("/traffic/conversation").with("endpoint", source).with("peer", destination)
 }
 
+fn hosts(it: &Conversation) -> Option<String> {
+    let [from, to] = [&it.source_host, &it.destination_host].map(Option::as_deref);
+    from.or(to).map(|_| format!("{} → {}", from.unwrap_or("?"), to.unwrap_or("?")))
+}
+
 fn table(view: &View, id: &'static str, title: &str, seen: &TrafficView) -> Markup {
     let who = || view.here().without("by");
     let href = |row: &Row| match (seen.by, &row.conversation) {
@@ -117,18 +122,22 @@ fn table(view: &View, id: &'static str, title: &str, seen: &TrafficView) -> Mark
         (Scope::Endpoint, _) => Some(who().with("endpoint", row.address?)),
         _ => Some(who().with("device", row.address?)),
     };
-    Table::new(id, title, &seen.rows)
+    let mut table = Table::new(id, title, &seen.rows)
         .of(seen.total)
         .first(8)
-        .column("Name", |it| Cell::link(&it.name, href(it)))
+        .column("Name", |it| Cell::link(&it.name, href(it)));
+    if seen.by == Scope::Conversation {
+        table = table.column("Hosts", |it| Cell::any(it.conversation.as_ref().and_then(hosts)));
+    }
+    table
         .number("Rate", Unit::GigabitsPerSecond, |it| Some(it.gbit_per_s))
         .number("ECN marked", Unit::Ratio, |it| it.marked_ratio)
         .number("Dropped", Unit::Ratio, |it| it.drop_ratio)
         .number("Delay", Unit::Micros, |it| Some(it.latency_us?.0))
-        .figure("Congestion score", Unit::Count, |it| score(it.scores.congestion))
-        .figure("Latency score", Unit::Count, |it| score(it.scores.latency))
-        .figure("Drop score", Unit::Count, |it| score(it.scores.drops))
-        .figure("Overall", Unit::Count, |it| score(it.scores.performance))
+        .figure("Congestion", Unit::Count, |it| score(it.scores.congestion))
+        .figure("Latency", Unit::Count, |it| score(it.scores.latency))
+        .figure("Drops", Unit::Count, |it| score(it.scores.drops))
+        .figure("Score", Unit::Count, |it| score(it.scores.performance))
         .show(view, &why_empty(seen))
 }
 

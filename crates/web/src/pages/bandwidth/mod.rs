@@ -135,7 +135,7 @@ fn key(worst: &str, note: &str) -> Markup {
     let scale = Tone::SCALE.into_iter().zip(["usual", "5% short", "10%", "25%", worst]);
     legend(
         scale,
-        html! { span { i.t0.stale {} "stale" } span { i.tu.aged {} "too old to trust" } span { (note) } },
+        html! { span { i.t0.stale {} "stale" } span { i.tu.aged {} "too old to trust" } span { i.t0.mixed {} "holds some of either" } span { (note) } },
     )
 }
 

@@ -148,7 +148,9 @@ fn tile(view: &View, figures: &[&Figure], usual: &Usual) -> Tile {
     Tile {
         text: digits(worst.busbw_gb_per_s.0),
         tone: usual.tone(worst),
-        mark: mark(worst.freshness),
+        mark: Some(mark(worst.freshness))
+            .filter(|it| !it.is_empty() || old == 0)
+            .unwrap_or("mixed"),
         title,
         href,
     }

@@ -69,7 +69,7 @@ pub(in crate::pages) fn page(view: &View) -> Shown {
         rows,
     )
     .of(figures.len())
-    .note(key("40%", "In GB/s, against the median of the pairs at that size."))
+    .note(key("40%", "Against the median of the pairs at that size. A bare number is in GB/s."))
     .column("Pair", |(it, _)| pairs::pair_cell(it))
     .column("Mesh", |(it, _)| Cell::text(it.kind.mesh));
     if test.is_per_rail {
