@@ -67,6 +67,9 @@ pub struct Cell {
     pub latency_us: Micros,
     pub measured_at: Timestamp,
     pub freshness: Freshness,
+    /// What the sound hosts of its class reach. Null while there are too few figures to tell.
+    #[serde(default)]
+    pub usual_gb_per_s: Option<Bandwidth>,
     pub floor_gb_per_s: Option<Bandwidth>,
 }
 

@@ -70,11 +70,14 @@ impl PortState {
 }
 
 fn figure(all: &BTreeMap<Series, u64>, metric: Metric, class: Option<Priority>) -> Option<u64> {
-    let of_classes = || {
-        let classes = Priority::all().filter_map(|class| all.get(&metric.of_class(class)));
-        classes.copied().reduce(u64::saturating_add).filter(|_| class.is_none())
-    };
-    all.get(&Series { metric, class }).copied().or_else(of_classes)
+    // The port's own figure sorts before its classes'.
+    let mut figures =
+        all.range(Series { metric, class }..).take_while(|(it, _)| it.metric == metric);
+    match figures.next()? {
+        (first, &figure) if first.class == class => Some(figure),
+        _ if class.is_some() => None,
+        (_, &first) => Some(figures.fold(first, |sum, (_, &figure)| sum.saturating_add(figure))),
+    }
 }
 
 #[derive(Clone, Debug, Default)]

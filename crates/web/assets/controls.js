@@ -16,9 +16,27 @@ document.getElementById("help-button")?.addEventListener("click", () => {
   document.querySelector("dialog")?.showModal();
 });
 
-document.addEventListener("change", ({ target }) => {
-  if (target instanceof HTMLSelectElement && target.form?.matches(".filter")) target.form.requestSubmit();
+// Keys step through a menu's choices, so with them a choice is final only at Enter.
+let isByKey = false;
+document.addEventListener("pointerdown", () => (isByKey = false));
+document.addEventListener("keydown", ({ key, target }) => {
+  isByKey = key !== "Enter";
+  if (!isByKey) apply(target);
 });
+document.addEventListener("change", ({ target }) => {
+  if (!isByKey) apply(target);
+});
+
+/** @param {EventTarget | null} menu */
+function apply(menu) {
+  if (!(menu instanceof HTMLSelectElement) || !menu.form?.matches(".filter")) return;
+  if (!menu.selectedOptions.item(0)?.defaultSelected) menu.form.requestSubmit();
+}
+
+// On a narrow screen the map scrolls sideways.
+const lit = document.querySelector(".map .lit");
+const map = lit?.closest(".map");
+if (lit && map) map.scrollLeft += lit.getBoundingClientRect().left - map.clientWidth / 2;
 
 // Fields that were left blank stay out of the URL.
 document.addEventListener("formdata", ({ formData }) => {

@@ -60,11 +60,17 @@ async function update() {
   if (response.redirected) return location.assign(response.url);
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   if (response.status >= 429 || !page.querySelector("#main")) throw new Error(`status ${response.status}`);
-  // Somebody is copying a name.
-  if (!isLive() || getSelection()?.isCollapsed === false) return;
+  if (!isLive()) return;
+  const focused = document.activeElement?.closest("#main a");
+  const href = focused?.getAttribute("href");
   for (const selector of LIVE_PARTS) {
     const [old, fresh] = [document, page].map((it) => it.querySelector(selector));
     if (old && fresh) patch(old, fresh);
+  }
+  // Rows change places. The focus must stay with where its link led, or Enter would open another.
+  if (href && (!focused?.isConnected || focused.getAttribute("href") !== href)) {
+    const moved = document.querySelector(`#main a[href="${CSS.escape(href)}"]`) ?? document.getElementById("main");
+    if (moved instanceof HTMLElement || moved instanceof SVGElement) moved.focus({ preventScroll: true });
   }
   document.title = page.title;
   updatedAt = new Date();

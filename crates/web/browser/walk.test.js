@@ -60,11 +60,12 @@ await browse(link, async (page, complaints) => {
   await page.locator(".heat td a.t4").first().press("Enter");
   await page.waitForURL("**/paths/*");
   assert.match(await text("h1"), /gpu007 eth5/);
+  assert.equal(await text(".heading .badge"), "slow");
   assert.ok(await page.locator(".chart path.line0").count());
   await press("/", ..."GPU022", "Enter");
   await page.waitForURL("**/hosts/gpu022");
   const [address, guid] = [/[\d.]+(?=\/\d)/, /0x\w{16}/].map(async (it) => (await text("#nics")).match(it)[0]);
-  for (const [typed, port] of [[await address, "eth0"], [await guid, "mlx5_8"]]) {
+  for (const [typed, port] of [[await address, "eth0"], [await guid, "mlx5_8"], ["gpu022 eth3", "eth3"]]) {
     await page.goto(`/search?q=${typed}`);
     assert.match(await text("h1"), new RegExp(`^gpu022 ${port} ↔`));
   }

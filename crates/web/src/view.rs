@@ -69,6 +69,11 @@ impl<'a> View<'a> {
         self.maps.get(self.desk)
     }
 
+    /// For a page from which the next click is likely to need it.
+    pub(crate) fn prepare_map(&self) {
+        self.maps.prepare(self.desk);
+    }
+
     /// Pages are made on threads that may block.
     pub(crate) fn wait<T>(&self, answer: impl Future<Output = T>) -> T {
         tokio::runtime::Handle::current().block_on(answer)

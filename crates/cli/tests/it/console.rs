@@ -63,6 +63,33 @@ fn a_server_without_hosts_says_what_to_do_on_each_page() {
     }
 }
 
+#[test]
+fn what_was_not_measured_is_not_shown_as_healthy() {
+    let cluster = Cluster::start("");
+    let _agents = cluster.udp_agents(2);
+    let token = cluster.token("token");
+    let sample = json!({
+        "src_node": "r1", "dst_node": "r2", "collective": "rdma_write",
+        "size_bytes": 65536, "busbw_gb_per_s": 0.5, "latency_us": 131,
+    });
+    let (route, sample) = ("POST /api/v1/bench/samples", sample.to_string());
+    assert_eq!(
+        http::request(&cluster.address, route, Some(&token), sample.as_bytes()).unwrap().0,
+        200
+    );
+    for (page, said) in [
+        ("/", "2 hosts probed by UDP only"),
+        ("/", "2 hosts</b></a> without a fresh bandwidth figure"),
+        ("/latency", "They say nothing about RDMA"),
+        ("/bandwidth", r#"<a class="tu "#),
+        ("/search?q=r", r#"href="/hosts/r1""#),
+    ] {
+        assert_mentions(&http::get(&cluster.address, page, Some(&token)), &[said]);
+    }
+    let congestion = http::get(&cluster.address, "/congestion", Some(&token));
+    assert!(congestion.contains("[[switches]]") && !congestion.contains("Nowhere"));
+}
+
 /// Markup, a formula, a terminal's escape, a direction override, and what ends a field or a label.
 const HOSTILE: &str = "=1+1\"'><marquee onfocus=alert(1)>,\\\n\u{1b}[2J\u{202e}";
 

@@ -105,6 +105,10 @@ impl Desk {
         self.handle.fleet().paths_of(subject, limit, self.now())
     }
 
+    pub fn path_figure(&self, id: PathId) -> Option<PathFigure> {
+        self.handle.fleet().path_figure(id, self.now())
+    }
+
     pub fn path_figures(&self, is_wanted: impl FnMut(&Path) -> bool) -> Vec<PathFigure> {
         self.handle.fleet().path_figures(is_wanted, self.now())
     }
@@ -118,6 +122,11 @@ impl Desk {
         ethernet.picture().congestion(query, limit, ethernet.switches(self.now()))
     }
 
+    /// Whether any Ethernet port does, so that a lack of pauses means something.
+    pub fn counts_pauses(&self) -> bool {
+        self.handle.ethernet.picture().scene.ports.iter().any(usage::counts_pauses)
+    }
+
     pub fn traffic(&self, query: &TrafficQuery, limit: usize) -> Result<TrafficView, Refusal> {
         self.collector.view(query, limit)
     }
@@ -129,6 +138,13 @@ impl Desk {
     /// Every kind of bandwidth test that has a figure.
     pub fn run_kinds(&self) -> Vec<RunKind> {
         self.handle.fleet().outlook(self.now()).matrix.kinds().cloned().collect()
+    }
+
+    /// Those that bandwidth figures name. They need no agent.
+    pub fn benched_hosts(&self) -> Vec<NodeName> {
+        let fleet = self.handle.fleet();
+        let matrix = fleet.outlook(self.now()).matrix;
+        matrix.nodes().map(|node| matrix.name(node).clone()).collect()
     }
 
     pub fn last_run(&self) -> Option<(Timestamp, Freshness)> {

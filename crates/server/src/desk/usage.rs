@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use railsight_analysis::ib::watch::Activity;
-use railsight_ethernet::{Device, Metric, PortIndex, SwitchNames};
+use railsight_ethernet::{Device, Metric, PortIndex, PortState, SwitchNames};
 use railsight_model::{Host, Nic};
 
 use crate::ethernet::Picture;
@@ -12,7 +12,8 @@ use crate::ethernet::Picture;
 pub struct Usage {
     /// Of the link's rate, in the busier direction that the port counts.
     pub load: Option<f64>,
-    pub strain: Strain,
+    /// None if the port does not count pauses, and has nothing else to tell.
+    pub strain: Option<Strain>,
 }
 
 /// The worst that happened in the latest interval.
@@ -37,8 +38,12 @@ impl Strain {
 
 impl From<&Activity> for Usage {
     fn from(&Activity { load, waits, waits_long, discards }: &Activity) -> Self {
-        Self { load, strain: Strain::worst(discards, waits_long, waits) }
+        Self { load, strain: Some(Strain::worst(discards, waits_long, waits)) }
     }
+}
+
+pub(super) fn counts_pauses(port: &PortState) -> bool {
+    [Metric::PauseSent, Metric::PauseReceived].iter().any(|&it| port.rise(it, None).is_some())
 }
 
 /// The Ethernet ports, by the names that cables have for them.
@@ -94,6 +99,7 @@ impl<'a> Meters<'a> {
         let loads = [Metric::TxBytes, Metric::RxBytes].map(|bytes| state.utilisation(bytes, None));
         let [losses, pauses, marks, _] = self.picture.troubles[port.0].map(|rate| rate > 0);
         let load = loads.into_iter().flatten().reduce(f64::max);
-        Some(Usage { load, strain: Strain::worst(losses, pauses, marks) })
+        let is_known = losses || marks || counts_pauses(state);
+        Some(Usage { load, strain: is_known.then(|| Strain::worst(losses, pauses, marks)) })
     }
 }

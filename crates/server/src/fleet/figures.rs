@@ -6,9 +6,12 @@ use railsight_api::PathState;
 use railsight_model::{Micros, NodeName, Path, PathId};
 
 use super::Fleet;
+use super::views::Freshness;
 
 /// Their median rides out one slow report, and still shows a fault within a few.
 const LATEST_REPORTS: usize = 5;
+/// One lost probe ends its round, so a lossy path has a report without answers now and then.
+const SILENT_REPORTS: usize = 3;
 const NOTABLE_SLOWNESS: f64 = 2.0;
 const NOTABLE_LOSS: f64 = 0.005;
 
@@ -37,30 +40,46 @@ impl Fleet {
         for (class, tracks) in classes {
             let baseline = self.baselines.get(&class);
             let wanted = tracks.into_iter().filter(|track| is_wanted(&track.path));
-            figures.extend(wanted.map(|track| {
-                let state = freshness.state_of(track);
-                PathFigure {
-                    id: track.path.id,
-                    source: track.path.source.node.clone(),
-                    target: track.path.target.node.clone(),
-                    state,
-                    round_trip: latest_median(track).filter(|_| state == PathState::Ok),
-                    baseline,
-                    sent: track.sent(),
-                    lost: track.lost(),
-                }
-            }));
+            figures.extend(wanted.map(|track| figure(track, baseline, freshness)));
         }
         figures
     }
 
-    /// Its loss or its slowness, whichever is worse. At about 1, it is worth a look.
-    pub(super) fn trouble(&self, track: &Track) -> f64 {
+    pub(crate) fn path_figure(&self, id: PathId, now: Timestamp) -> Option<PathFigure> {
+        let track = self.measurements.track(id)?;
         let baseline = self.baselines.get(&PathClass::of(&track.path, &self.fabric));
-        let slowness =
-            latest_median(track).zip(baseline).map_or(0.0, |(now, usual)| now.0 / usual.0);
-        let loss = track.lost().saturating_sub(1) as f64 / track.sent().max(1) as f64;
-        (slowness / NOTABLE_SLOWNESS).max(loss / NOTABLE_LOSS)
+        Some(figure(track, baseline, self.freshness(now)))
+    }
+}
+
+impl PathFigure {
+    /// How many times its class's baseline it takes.
+    pub fn slowness(&self) -> Option<f64> {
+        Some(self.round_trip?.0 / self.baseline?.0)
+    }
+
+    /// Its loss or its slowness, whichever is worse. At about 1, it is worth a look.
+    pub(super) fn trouble(&self) -> f64 {
+        let loss = self.lost.saturating_sub(1) as f64 / self.sent.max(1) as f64;
+        (self.slowness().unwrap_or(0.0) / NOTABLE_SLOWNESS).max(loss / NOTABLE_LOSS)
+    }
+}
+
+fn figure(track: &Track, baseline: Option<Micros>, freshness: Freshness) -> PathFigure {
+    let has_answered = || track.samples().rev().take(SILENT_REPORTS).any(|it| it.answered > 0);
+    let state = match freshness.state_of(track) {
+        PathState::Failed if has_answered() => PathState::Ok,
+        state => state,
+    };
+    PathFigure {
+        id: track.path.id,
+        source: track.path.source.node.clone(),
+        target: track.path.target.node.clone(),
+        state,
+        round_trip: latest_median(track).filter(|_| state == PathState::Ok),
+        baseline,
+        sent: track.sent(),
+        lost: track.lost(),
     }
 }
 

@@ -50,8 +50,11 @@ impl Fleet {
         let paths = Crossings::new(self, 1).paths_of(subject).into_iter();
         let mut tracks: Vec<_> = paths.filter_map(|it| self.measurements.track(it.id)).collect();
         tracks.sort_by_cached_key(|track| {
-            let trouble = (self.trouble(track) * 1e3) as u64;
-            (track.is_isolated(), track.failure().is_none(), Reverse(trouble))
+            let figure = self.path_figure(track.path.id, now);
+            figure.map(|it| {
+                let trouble = Reverse((it.trouble() * 1e3) as u64);
+                (it.state == PathState::Isolated, it.state != PathState::Failed, trouble)
+            })
         });
         let shown = tracks.iter().take(limit).map(|track| self.path_status(track, now));
         PathList { total: tracks.len(), paths: shown.collect() }

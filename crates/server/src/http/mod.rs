@@ -121,7 +121,10 @@ pub(crate) fn router(desk: Desk, pages: Router) -> Router {
         |status, message: &'static str| move || async move { ApiError::new(status, message) };
     let is_simulated = desk.is_simulated();
     let router = Router::from(routes())
-        .fallback(refuse(StatusCode::NOT_FOUND, "no such route. /api/v1/openapi.json lists them"))
+        .fallback(refuse(
+            StatusCode::NOT_FOUND,
+            "no such route. /api/v1/openapi.json lists them, and the console is at /",
+        ))
         .method_not_allowed_fallback(refuse(
             StatusCode::METHOD_NOT_ALLOWED,
             "this route takes another method. /api/v1/openapi.json lists them",

@@ -5,11 +5,12 @@ mod socket;
 mod views;
 
 use std::net::{IpAddr, SocketAddr};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
 use railsight_analysis::Watcher;
+use railsight_ethernet::Scene;
 use railsight_flows::{Decoder, Feeder, Names, Services, Traffic, Watch, Window};
 use railsight_model::Problem;
 use tokio::net::UdpSocket;
@@ -49,6 +50,8 @@ pub(crate) struct Collector {
     watch: Mutex<Watch>,
     /// Of these three locks, a later one is never waited for while an earlier one is held.
     names: Mutex<Names>,
+    /// The scene that they were last learnt from.
+    names_from: Mutex<Weak<Scene>>,
 }
 
 impl Collector {
@@ -64,6 +67,7 @@ impl Collector {
             intake: intake.into(),
             watch: watch.into(),
             names: Mutex::default(),
+            names_from: Mutex::default(),
             listeners,
         }
     }
@@ -84,8 +88,11 @@ impl Collector {
     }
 
     fn names(&self) -> MutexGuard<'_, Names> {
-        let mut names = self.names.lock();
-        names.learn(&self.handle.scene(), self.handle.now());
+        let (mut names, scene) = (self.names.lock(), self.handle.scene());
+        let learnt = std::mem::replace(&mut *self.names_from.lock(), Arc::downgrade(&scene));
+        if learnt.as_ptr() != Arc::as_ptr(&scene) {
+            names.learn(&scene, self.handle.now());
+        }
         names
     }
 

@@ -36,7 +36,7 @@ const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; i
 #[derive(Clone)]
 struct Console {
     desk: Desk,
-    maps: Arc<MapCache>,
+    maps: MapCache,
     turns: Arc<Semaphore>,
 }
 
@@ -46,12 +46,15 @@ pub fn pages(desk: Desk) -> Router {
     let pages = ROUTES.iter().fold(Router::new(), |all, &(path, make)| all.route(path, page(make)));
     pages
         .route("/findings/{id}/{action}", post(actions::act))
+        .route("/hosts", get(Redirect::to("/topology#hosts")))
+        .route("/hosts/", get(Redirect::to("/topology#hosts")))
+        .route("/findings/", get(Redirect::to("/findings")))
         .route("/sign-in", get(sign_in::offer).post(sign_in::accept))
         .route("/sign-out", post(sign_in::leave))
         .route("/assets/{name}", get(assets::serve))
         .route_layer(DefaultBodyLimit::max(MAX_FORM_BYTES))
         .route_layer(axum::middleware::map_response(guard))
-        .with_state(Console { desk, maps: Arc::default(), turns })
+        .with_state(Console { desk, maps: MapCache::default(), turns })
 }
 
 fn page(make: fn(&View) -> Shown) -> MethodRouter<Console> {

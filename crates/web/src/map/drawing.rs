@@ -1,25 +1,19 @@
 //! Bands as SVG. What would be too small to see is folded into its worst colour.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::fmt::Write;
 
 use maud::{Markup, html};
 
 use super::bands::Band;
-use super::{CableIx, DeviceIx, Lens, Map, Paint, Selection, Spot, tier_name};
+use super::layout::{GUTTER, LETTER, NARROWEST, Places, Tile, WIDTH, fit, label};
+use super::{CableIx, DeviceIx, Lens, Map, Paint, Selection, Spot};
 use crate::href::Href;
 use crate::parts::chart::tenths;
 use crate::parts::roster::from_to;
 use crate::parts::tone::Tone;
 use crate::parts::unit::counted;
 
-const WIDTH: f64 = 1200.0;
-/// For the band's name and the tiers'.
-const GUTTER: f64 = 150.0;
-const LETTER: f64 = 6.0;
-/// A row with more switches makes the drawing wider than the page.
-const NARROWEST: f64 = 7.0;
-const WIDEST: f64 = 130.0;
 /// A band with more has only its remarkable cables drawn, and of those the worst so many.
 const MAX_TRUNKS: usize = 300;
 const MAX_REMARKABLE: usize = 40;
@@ -33,79 +27,6 @@ pub(crate) struct Drawing<'a> {
     pub lit: HashSet<Spot>,
     /// Where a leaf's folded hosts lead, given the first of them.
     pub unfold: &'a dyn Fn(DeviceIx) -> Option<Href>,
-}
-
-#[derive(Clone, Copy)]
-struct Tile {
-    x: f64,
-    y: f64,
-    width: f64,
-    height: f64,
-}
-
-impl Tile {
-    fn middle(self) -> f64 {
-        tenths(self.x + self.width / 2.0)
-    }
-
-    /// `count` tiles side by side within this one, each in the middle of its share.
-    fn row(self, count: usize) -> impl Iterator<Item = Self> {
-        let share = self.width / count as f64;
-        let width = (share - (share / 7.0).clamp(1.0, 8.0)).min(WIDEST);
-        (0..count).map(move |at| Self {
-            x: self.x + share * (at as f64 + 0.5) - width / 2.0,
-            width,
-            ..self
-        })
-    }
-}
-
-/// Where a band's things are.
-struct Places {
-    switches: HashMap<DeviceIx, Tile>,
-    /// The room of each leaf's hosts.
-    racks: Vec<Tile>,
-    /// From the top, each with its title.
-    rows: Vec<(String, Tile)>,
-    is_unfolded: bool,
-    has_host_lines: bool,
-}
-
-impl Places {
-    fn new(band: &Band, width: f64, is_tall: bool) -> Self {
-        let (height, gap) = if is_tall { (24.0, 74.0) } else { (16.0, 26.0) };
-        let mut row = Tile { x: GUTTER, y: 18.0, width: width - GUTTER, height };
-        let (mut switches, mut rows) = (HashMap::new(), Vec::new());
-        let leaves = Vec::from_iter(band.leaves.iter().map(|(leaf, _)| *leaf));
-        for (tier, members) in
-            Vec::from_iter([&leaves].into_iter().chain(&band.tiers)).into_iter().enumerate().rev()
-        {
-            switches.extend(members.iter().copied().zip(row.row(members.len())));
-            rows.push((tier_name(tier), row));
-            row.y += height + if tier > 0 { gap } else { 0.0 };
-        }
-        let share = row.width / leaves.len() as f64;
-        let most = band.leaves.iter().map(|(_, cables)| cables.len()).max().unwrap_or(1);
-        let is_unfolded = share / most as f64 >= NARROWEST || leaves.len() == 1;
-        let has_host_lines = is_unfolded && (is_tall || share > 2.0 * WIDEST);
-        row.y += if has_host_lines { gap / 2.0 } else { 3.0 };
-        row.height = if share / most as f64 > 4.0 * LETTER { height } else { 11.0 };
-        rows.push(("hosts".into(), row));
-        let margin = (share / 7.0).clamp(1.0, 8.0);
-        let rack =
-            |at| Tile { x: row.x + share * at as f64 + margin / 2.0, width: share - margin, ..row };
-        Self {
-            switches,
-            racks: (0..leaves.len()).map(rack).collect(),
-            rows,
-            is_unfolded,
-            has_host_lines,
-        }
-    }
-
-    fn bottom(&self) -> f64 {
-        self.rows.last().map_or(0.0, |(_, row)| row.y + row.height)
-    }
 }
 
 impl Drawing<'_> {
@@ -129,8 +50,7 @@ impl Drawing<'_> {
     fn band(&self, band: &Band, width: f64, is_tall: bool) -> Markup {
         let places = Places::new(band, width, is_tall);
         let height = places.bottom() + 18.0;
-        let mut switches = Vec::from_iter(&places.switches);
-        switches.sort_by_key(|(switch, _)| **switch);
+        let leaves = Vec::from_iter(band.leaves.iter().map(|(leaf, _)| *leaf));
         html! {
             svg viewBox={ "0 0 " (width) " " (height) } width=(width) role="group" aria-label=(band.name) {
                 a href=(Href::to("/topology").with("rail", &band.name)) {
@@ -141,7 +61,11 @@ impl Drawing<'_> {
                 @for ((leaf, cables), &rack) in band.leaves.iter().zip(&places.racks) {
                     (self.hosts(cables, places.switches[leaf], rack, &places))
                 }
-                @for (&switch, &tile) in switches { (self.switch(switch, tile)) }
+                @for row in band.tiers.iter().chain([&leaves]) {
+                    @for (place, switch) in row.iter().enumerate() {
+                        (self.switch(*switch, beside(row, place), places.switches[switch]))
+                    }
+                }
                 @if band.leaves.len() > 1 || band.leaves[0].1.len() > 8 { (self.host_names(band, &places)) }
                 (self.callouts(&places, width))
             }
@@ -196,14 +120,18 @@ impl Drawing<'_> {
             }
         };
         let is_folded = band.trunks.len() > MAX_TRUNKS;
-        let least =
-            if is_folded && self.paint.lens != Lens::Health { Tone::High } else { Tone::Unknown };
+        let is_health = self.paint.lens == Lens::Health;
+        let least = match (is_folded, is_health) {
+            (false, true) => Tone::Unknown,
+            (true, false) => Tone::High,
+            _ => Tone::Low,
+        };
         let ranked =
             band.trunks.iter().map(|&cable| (self.is_lit(cable), self.paint.cable(cable), cable));
-        let is_remarkable = |&(is_lit, tone, _): &(bool, Tone, _)| {
-            is_lit || tone >= least && (tone != Tone::Unknown || self.paint.lens == Lens::Health)
-        };
-        let (mut remarkable, plain): (Vec<_>, Vec<_>) = ranked.partition(is_remarkable);
+        let (mut remarkable, plain): (Vec<_>, Vec<_>) =
+            ranked.partition(|&(is_lit, tone, _)| is_lit || tone >= least);
+        let unprobed =
+            plain.iter().filter(|(_, tone, _)| is_health && *tone == Tone::Unknown).count();
         remarkable.sort();
         let left_out = if is_folded { remarkable.len().saturating_sub(MAX_REMARKABLE) } else { 0 };
         let rows = &places.rows[..places.rows.len() - 1];
@@ -215,12 +143,15 @@ impl Drawing<'_> {
                         title { (counted(band.trunks.len(), "cable")) ", of which only the worst are drawn" }
                     }
                 }
+                text.end.tier x=(rows[0].1.x + rows[0].1.width - 6.0) y=(rows[0].1.y + rows[0].1.height + 17.0) {
+                    (counted(band.trunks.len(), "cable")) @if unprobed > 0 { ", " (unprobed) " not measured" }
+                }
             } @else {
                 path.wire d=(String::from_iter(plain.into_iter().map(|(.., cable)| course(cable)))) {}
             }
             @for &(is_lit, tone, cable) in &remarkable[left_out..] {
                 a href=[self.href(Spot::Cable(cable), self.map.cable_href(cable))] tabindex=[(!is_lit && tone < Tone::High).then_some(-1)]
-                    class={ "trunk " (tone.class()) @if is_lit { " lit" } @if self.map[cable].is_down { " down" } @if self.paint.lens == Lens::Health && tone > Tone::Unknown { " bold" } } {
+                    class={ "trunk " (tone.class()) @if is_lit { " lit" } @if self.map[cable].is_down { " down" } @if is_health && tone > Tone::Unknown { " bold" } } {
                     path.halo d=(course(cable)) {} path d=(course(cable)) {}
                     title { (self.map.cable_name(cable)) ": " (self.paint.reason(cable)) }
                 }
@@ -228,16 +159,11 @@ impl Drawing<'_> {
         }
     }
 
-    fn switch(&self, switch: DeviceIx, tile: Tile) -> Markup {
-        let device = &self.map[switch];
+    fn switch(&self, switch: DeviceIx, neighbour: DeviceIx, tile: Tile) -> Markup {
+        let (device, look) =
+            (&self.map[switch], (self.paint.switch(switch), self.is_near_light(switch)));
         let href = self.href(Spot::Device(switch), device.href());
-        self.tile(
-            tile,
-            (self.paint.switch(switch), self.is_near_light(switch)),
-            href,
-            &device.name,
-            &device.name,
-        )
+        self.tile(tile, look, href, Some([switch, neighbour]), &device.name)
     }
 
     fn hosts(&self, cables: &[CableIx], leaf: Tile, rack: Tile, places: &Places) -> Markup {
@@ -258,7 +184,7 @@ impl Drawing<'_> {
             }
             let href = (self.unfold)(host(cables[0]))
                 .or_else(|| self.map[self.map.ends(cables[0])[1]].href());
-            return self.tile(rack, (tone, is_lit), href, "", &title);
+            return self.tile(rack, (tone, is_lit), href, None, &title);
         }
         let tiles = Vec::from_iter(cables.iter().copied().zip(rack.row(cables.len())));
         let course = |tile: Tile| {
@@ -271,10 +197,11 @@ impl Drawing<'_> {
                     g class={ "trunk lit " (self.paint.cable(cable).class()) } { path.halo d=(course(tile)) {} path d=(course(tile)) {} }
                 }
             }
-            @for &(cable, tile) in &tiles {
+            @for (place, &(cable, tile)) in tiles.iter().enumerate() {
+                @let named = [cable, beside(cables, place)].map(host);
                 @let device = &self.map[host(cable)];
                 @let title = format!("{}: {}", self.map.cable_name(cable), self.paint.reason(cable));
-                (self.tile(tile, (self.paint.cable(cable), self.is_lit(cable)), self.href(Spot::Cable(cable), device.href()), &device.name, &title))
+                (self.tile(tile, (self.paint.cable(cable), self.is_lit(cable)), self.href(Spot::Cable(cable), device.href()), Some(named), &title))
             }
         }
     }
@@ -284,13 +211,15 @@ impl Drawing<'_> {
         tile: Tile,
         (tone, is_lit): (Tone, bool),
         href: Option<Href>,
-        name: &str,
+        device_and_neighbour: Option<[DeviceIx; 2]>,
         title: &str,
     ) -> Markup {
         let is_alarm = self.paint.lens == Lens::Health && tone >= Tone::Medium;
-        let label = fit(name, tile.width - 4.0)
+        let names = device_and_neighbour
             .filter(|_| tile.height > 12.0)
-            .or(is_alarm.then(|| "!".into()));
+            .map(|it| it.map(|it| &self.map[it].name));
+        let label = names.and_then(|[name, neighbour]| label(name, neighbour, tile.width - 2.0));
+        let label = label.or(is_alarm.then(|| "!".into()));
         html! {
             a href=[href] tabindex=[(!is_lit && !is_alarm).then_some(-1)] class={ "tile " (tone.class()) @if is_lit { " lit" } } {
                 rect x=(tenths(tile.x)) y=(tile.y) width=(tenths(tile.width)) height=(tile.height) rx="2" {}
@@ -339,15 +268,7 @@ impl Drawing<'_> {
     }
 }
 
-/// The name, or as much of its end as fits: that is where the names in a row differ.
-fn fit(name: &str, width: f64) -> Option<String> {
-    let (room, length) = ((width / LETTER) as usize, name.chars().count());
-    if length <= room {
-        return (length > 0).then(|| name.into());
-    }
-    let number = &name[name.trim_end_matches(|c: char| c.is_ascii_digit()).len()..];
-    match room {
-        10.. => Some(format!("…{}", String::from_iter(name.chars().skip(length + 1 - room)))),
-        _ => (1..=room).contains(&number.len()).then(|| number.into()),
-    }
+/// The next in the row, or for the last, the one before it.
+fn beside<T: Copy>(row: &[T], place: usize) -> T {
+    *row.get(place + 1).unwrap_or(&row[place.saturating_sub(1)])
 }

@@ -82,10 +82,8 @@ impl Map {
     pub(crate) fn cable_named(&self, name: &str) -> Option<CableIx> {
         name.match_indices(' ').find_map(|(at, _)| {
             let (device, port) = (&name[..at], &name[at + 1..]);
-            let devices = [
-                device.parse().ok().and_then(|node| self.host(&node)),
-                self.get(Identity::Name(device.into())),
-            ];
+            let devices =
+                [device.parse().ok().and_then(|node| self.host(&node)), self.switch(device)];
             devices.into_iter().flatten().find_map(|device| self.cables_at(device, port).pop())
         })
     }

@@ -1,7 +1,9 @@
 //! The fabric as devices and cables, which pages look things up in and draw.
 
 mod bands;
+mod cache;
 mod drawing;
+mod layout;
 mod lookup;
 mod paint;
 #[cfg(test)]
@@ -10,38 +12,17 @@ mod tests;
 use std::collections::{HashMap, VecDeque};
 use std::net::IpAddr;
 use std::ops::Index;
-use std::sync::Arc;
-use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
 use railsight_model::{DeviceRef, Guid, NodeName, PortLabel, text};
-use railsight_server::{Cable, CableEnd, Cabling, Desk};
+use railsight_server::{Cable, CableEnd, Cabling};
+use rustc_hash::FxHashMap;
 
 pub(crate) use self::bands::Selection;
+pub(crate) use self::cache::MapCache;
 pub(crate) use self::drawing::Drawing;
 pub(crate) use self::lookup::Spot;
 pub(crate) use self::paint::{Lens, Paint};
 use crate::href::Href;
-
-/// A map is used again until it is this many times as old as it took to make, or `MAX_AGE`.
-const THRIFT: u32 = 30;
-const MAX_AGE: Duration = Duration::from_secs(5);
-
-#[derive(Default)]
-pub(crate) struct MapCache(Mutex<Option<(Instant, Arc<Map>)>>);
-
-impl MapCache {
-    pub(crate) fn get(&self, desk: &Desk) -> Arc<Map> {
-        let mut cached = self.0.lock();
-        let began = Instant::now();
-        let good = cached.take().filter(|(good_until, _)| began < *good_until);
-        let fresh = || {
-            let map = Map::new(desk.cabling());
-            (began + (began.elapsed() * THRIFT).min(MAX_AGE), map.into())
-        };
-        cached.insert(good.unwrap_or_else(fresh)).1.clone()
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct DeviceIx(usize);
@@ -109,7 +90,7 @@ pub(crate) struct Map {
     /// Of each cable.
     ends: Vec<[DeviceIx; 2]>,
     devices: Vec<Device>,
-    known: HashMap<Identity, DeviceIx>,
+    known: FxHashMap<Identity, DeviceIx>,
     aliases: HashMap<String, String>,
     routers: HashMap<IpAddr, IpAddr>,
 }

@@ -96,7 +96,7 @@ impl<'a> Paint<'a> {
     }
 
     pub(crate) fn strain(&self, cable: CableIx) -> Option<Strain> {
-        self.usages(cable).map(|usage| usage.strain).max()
+        self.usages(cable).filter_map(|usage| usage.strain).max()
     }
 
     pub(crate) fn cable(&self, cable: CableIx) -> Tone {
@@ -138,9 +138,14 @@ impl<'a> Paint<'a> {
         match (self.lens, self.finding(Spot::Device(switch))) {
             (Lens::Health, Some(finding)) => Tone::of_finding(finding),
             (Lens::Health, None) if self.map[switch].href().is_none() => Tone::Unknown,
+            (Lens::Health, None) if !self.is_watched(switch) => Tone::Unknown,
             (Lens::Health, None) => Tone::Calm,
             _ => self.worst(&self.map[switch].cables),
         }
+    }
+
+    fn is_watched(&self, switch: DeviceIx) -> bool {
+        self.map[switch].cables.iter().any(|&cable| self.health(cable) != Tone::Unknown)
     }
 
     pub(crate) fn worst(&self, cables: &[CableIx]) -> Tone {

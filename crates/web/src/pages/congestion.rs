@@ -10,7 +10,7 @@ use crate::href::Href;
 use crate::map::{Map, Spot};
 use crate::parts::controls::{self, choice, field, filter};
 use crate::parts::frame::Section;
-use crate::parts::table::{Cell, Table};
+use crate::parts::table::{Cell, Table, rows_wanted};
 use crate::parts::unit::{Unit, counted};
 use crate::parts::words::{self, card, nothing, spaced, with_code};
 use crate::parts::{findings, ports};
@@ -33,12 +33,14 @@ pub(super) fn page(view: &View) -> Shown {
         device: view.text("device").map(|it| it.trim().into()),
         ..CongestionQuery::default()
     };
-    let (seen, mistake) = match view.desk.congestion(&query, usize::MAX) {
+    let class = view.value::<u8>("class")?;
+    let by = view.text("by").filter(|by| ["device", "class"].contains(by)).unwrap_or("interface");
+    let is_plain = by == "interface" && class.is_none();
+    let wanted = if is_plain { rows_wanted(view, "ports") } else { usize::MAX };
+    let (seen, mistake) = match view.desk.congestion(&query, wanted) {
         Ok(seen) => (seen, None),
         Err(refusal) => (view.desk.congestion(&CongestionQuery::default(), 0)?, Some(refusal)),
     };
-    let class = view.value::<u8>("class")?;
-    let by = view.text("by").filter(|by| ["device", "class"].contains(by)).unwrap_or("interface");
     let body = html! {
         (tabs(view))
         @if seen.hosts == 0 && seen.switches.is_empty() {
@@ -52,7 +54,7 @@ pub(super) fn page(view: &View) -> Shown {
                 }))
             } }
             @if let Some(mistake) = mistake { p.problem role="alert" { (with_code(&mistake.to_string())) } }
-            @else { (counts(view, &seen.ports, by, class)) }
+            @else { (counts(view, &seen, by, class)) }
             (Table::new("silent", "Switches that do not report", seen.switches.iter().filter(|it| it.state != SwitchState::Reporting))
                 .column("Switch", |it| Cell::link(&it.name, Href::switch(&it.name)))
                 .column("Last heard", |it| it.last_seen_at.map_or_else(Cell::unknown, |at| Cell::ago(at, view.now)))
@@ -101,8 +103,9 @@ fn sums<'a, K: Ord>(
     sums
 }
 
-fn counts(view: &View, all: &[PortLoad], by: &str, class: Option<u8>) -> Markup {
-    let quiet = "No port has marks, pauses, drops or errors just now. Name a device to see its quiet ports too.";
+fn counts(view: &View, seen: &Congestion, by: &str, class: Option<u8>) -> Markup {
+    let all = &seen.ports;
+    let quiet = "No port reports marks, pauses, drops or errors just now. Name a device to see what its ports count.";
     let of_classes = || {
         all.iter()
             .flat_map(|port| port.priorities.iter().map(move |it| (it.priority, port, &it.load)))
@@ -122,7 +125,7 @@ fn counts(view: &View, all: &[PortLoad], by: &str, class: Option<u8>) -> Markup 
         }
         _ => {
             let table = match class {
-                None => ports::table("Interfaces", all.iter().map(ports::whole)),
+                None => ports::table("Interfaces", all.iter().map(ports::whole)).of(seen.total),
                 Some(_) => ports::table(
                     "Interfaces",
                     all.iter().flat_map(ports::by_priority).filter(|it| it.priority() == class),
@@ -168,6 +171,11 @@ pub(super) fn spots(map: &Map, root: &PauseRoot) -> Vec<Spot> {
 }
 
 fn roots(view: &View, seen: &Congestion) -> Markup {
+    if !view.desk.counts_pauses() {
+        let advice = "Unknown: no port has reported pause counters yet. They come from RoCE NICs, \
+            and from the switches under `[[switches]]` in the server's configuration.";
+        return card("Where pauses start", nothing(advice));
+    }
     if seen.roots.is_empty() {
         let watched = format!(
             "{} and {}",

@@ -19,10 +19,9 @@ pub(super) fn page(view: &View) -> Shown {
     let host = match view.desk.host(&node) {
         Ok(host) => host,
         // Imported bandwidth figures name hosts that have no agent.
-        Err(_) if bandwidth::knows(view, &node) => {
-            return Err(Detour::Moved(Href::to("/bandwidth/sizes").with("nodes", node)));
+        Err(refusal) => {
+            return Err(bandwidth::page_of(view, &node).map_or(refusal.into(), Detour::Moved));
         }
-        Err(refusal) => return Err(refusal.into()),
     };
     let (map, status) = (view.map(), &host.status);
     let findings = findings::concerning(view, |finding| {
@@ -60,7 +59,7 @@ pub(super) fn page(view: &View) -> Shown {
             }
             (history::of_nic(view, (&node, nic.as_ref()), window, None)?)
         }
-        (paths::table(view, "Paths, worst first", &crossing, "No path leads from or to it. Another host needs a NIC on one of its rails."))
+        (paths::table(view, "Paths, worst first", &crossing, "No path joins it to another host. One needs a NIC on one of its rails."))
         (ports::table("Ethernet counters", counted.iter().map(ports::whole)).note(ports::window_note(&counted)).show_if_any(view))
         (bandwidth::trend_of(view, &[&node], None))
         (events::recent(view, Href::to("/timeline").with("host", &node), |event| event.node.as_ref() == Some(&node))?)

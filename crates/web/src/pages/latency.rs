@@ -11,16 +11,13 @@ use crate::href::Href;
 use crate::parts::controls::choice;
 use crate::parts::frame::Section;
 use crate::parts::heatmap::{Square, Tile};
-use crate::parts::paths::{self, kind_title, loss, loss_tone};
+use crate::parts::paths::{self, kind_title, loss, loss_tone, slowness_tone};
 use crate::parts::roster::Roster;
 use crate::parts::table::{Cell, Table, rows_wanted};
 use crate::parts::tone::{Tone, legend};
 use crate::parts::unit::{Unit, counted, digits};
 use crate::parts::words::nothing;
 use crate::view::{Page, Shown, View};
-
-/// Times the baseline of the path's class.
-const SLOWNESS_STEPS: [f64; 4] = [1.5, 2.0, 4.0, 10.0];
 
 #[derive(Clone, Copy, PartialEq)]
 enum Measure {
@@ -31,15 +28,11 @@ enum Measure {
 impl Measure {
     /// The greatest is the worst.
     fn rank(self, path: &PathFigure) -> (Tone, bool, u64) {
-        let slowness = path.round_trip.zip(path.baseline).map(|(now, usual)| now.0 / usual.0);
         let lost = loss(path.sent, path.lost).unwrap_or(0.0);
         let (tone, value) = match (path.state, self) {
             (PathState::Failed, _) => (Tone::Worst, 0.0),
             (PathState::Unknown | PathState::Isolated, _) => (Tone::Unknown, 0.0),
-            (_, Self::RoundTrip) => (
-                Tone::of(slowness.unwrap_or(1.0), SLOWNESS_STEPS),
-                path.round_trip.map_or(0.0, |it| it.0),
-            ),
+            (_, Self::RoundTrip) => (slowness_tone(path), path.round_trip.map_or(0.0, |it| it.0)),
             (_, Self::Loss) => (loss_tone(path.sent, path.lost), lost),
         };
         (tone, path.state == PathState::Failed, (value * 1e6) as u64)
@@ -81,8 +74,10 @@ impl Measure {
                 ["little or none", "0.5%", "1%", "2%", "10%, or ✕ no answer"],
             ),
         };
-        let scale =
-            Tone::SCALE.into_iter().zip(meanings).chain([(Tone::Unknown, "no recent report")]);
+        let scale = Tone::SCALE
+            .into_iter()
+            .zip(meanings)
+            .chain([(Tone::Unknown, "no recent report, or no baseline")]);
         legend(scale, html! { span { (unit) " An empty cell has no planned path." } })
     }
 }

@@ -5,7 +5,7 @@ use maud::{Markup, html};
 use railsight_api::{
     CongestionQuery, Coverage, Fitness, HostState, HostStatus, Status, SwitchState,
 };
-use railsight_model::{EventKind, Freshness, Severity};
+use railsight_model::{EventKind, Freshness, Severity, Transport};
 use railsight_server::Refusal;
 
 use crate::href::Href;
@@ -31,9 +31,12 @@ pub(super) fn page(view: &View) -> Shown {
             0 => "Nothing is known to be wrong. Before a job, `railsight gate` checks its hosts' bandwidth too.",
             _ => "None but silenced ones, which are under Findings.",
         }))
-        div.pair { (unmeasured(view, &coverage)) (ages(view, &status)?) }
+        div.pair { (unmeasured(view, &status, &coverage)) (ages(view, &status)?) }
         (events::recent(view, Href::to("/timeline"), |event| event.kind != EventKind::HostJoined)?)
     };
+    if !status.findings.is_empty() {
+        view.prepare_map();
+    }
     Ok(Page::new("Overview", Section::Overview, body))
 }
 
@@ -42,6 +45,12 @@ fn in_service(status: &Status) -> impl Iterator<Item = &HostStatus> {
         .hosts
         .iter()
         .filter(|it| !matches!(it.state, HostState::Retired | HostState::Maintenance))
+}
+
+/// The hosts that no RDMA probe reaches.
+fn by_udp(status: &Status) -> usize {
+    let is_by_udp = |host: &&HostStatus| host.transports.iter().eq(&[Transport::Udp]);
+    in_service(status).filter(is_by_udp).count()
 }
 
 fn verdict(status: &Status, coverage: &Coverage) -> Markup {
@@ -73,8 +82,12 @@ fn verdict(status: &Status, coverage: &Coverage) -> Markup {
             Mood::Unknown,
             "Not known to be fit",
             format!(
-                "Nothing is known to be wrong, but only {measured} of {} can be judged.",
-                counted(hosts, "host")
+                "Nothing is known to be wrong, but there is no answering path to another host from {}.",
+                if hosts == 0 {
+                    "any host in service".into()
+                } else {
+                    counted(hosts - measured, "host")
+                }
             ),
         ),
     };
@@ -85,7 +98,10 @@ fn verdict(status: &Status, coverage: &Coverage) -> Markup {
     };
     html! {
         section class={ "verdict " (mood.class()) } {
-            div { h1 { (title) } p { (with_code(&why)) } }
+            div { h1 { (title) } p {
+                (with_code(&why))
+                @if by_udp(status) > 0 { " " b { (counted(by_udp(status), "host")) " probed by UDP only, which says nothing about RDMA." } }
+            } }
             (tile("/topology#hosts", measured, hosts, "hosts measured"))
             (tile("#gaps", totals.nics - totals.nics_unmeasured, totals.nics, "NICs measured"))
             (tile("/topology#thin-links", totals.links - totals.links_unmeasured, totals.links, "switch links probed"))
@@ -93,10 +109,11 @@ fn verdict(status: &Status, coverage: &Coverage) -> Markup {
     }
 }
 
-fn unmeasured(view: &View, coverage: &Coverage) -> Markup {
+fn unmeasured(view: &View, status: &Status, coverage: &Coverage) -> Markup {
     let (totals, thin) = (coverage.totals, "/topology#thin-links");
     let vague = totals.paths_candidates + totals.paths_sprayed;
     let gaps = [
+        (by_udp(status), "host", "without RDMA probes", "/topology#hosts"),
         (totals.nics_unmeasured, "NIC", "without probes", "/#unmeasured"),
         (totals.links_unmeasured, "link", "that no probe is known to cross both ways", thin),
         (totals.links_thin, "link", "with too few probes to be singled out", thin),

@@ -26,7 +26,7 @@ pub(super) fn page(view: &View) -> Shown {
             && [&it.path.source.node, &it.path.target.node].contains(&&path.target.node)
     });
     between.total = between.paths.len();
-    let (mood, state) = paths::state(&status);
+    let (mood, state) = paths::state(view, &status);
     let (window, windows) = history::window(view, None)?;
     let facts = Facts::default()
         .with("Transport", path.route.transport.title())

@@ -21,6 +21,8 @@ struct Hit {
 
 /// What was typed, in each of the ways in which it can be meant.
 struct Needle {
+    typed: String,
+    /// In lower case.
     text: String,
     address: Option<IpAddr>,
     /// Its hexadecimal digits, if it could be part of a GUID or a MAC address.
@@ -33,12 +35,12 @@ impl Needle {
         let digits = text.trim_start_matches("0x").replace([':', '-'], "");
         let is_hex = digits.len() >= 4 && digits.bytes().all(|byte| byte.is_ascii_hexdigit());
         let address = text.split('/').next().and_then(|it| it.parse().ok());
-        Self { address, digits: is_hex.then_some(digits), text }
+        Self { address, digits: is_hex.then_some(digits), text, typed: typed.into() }
     }
 
     /// Each of these gives whether the match is exact, if there is one.
     fn name(&self, name: &str) -> Option<bool> {
-        name.to_lowercase().contains(&self.text).then(|| name.len() == self.text.len())
+        name.to_lowercase().contains(&self.text).then_some(name.len() == self.text.len())
     }
 
     fn address(&self, address: IpAddr) -> Option<(String, bool)> {
@@ -114,9 +116,17 @@ fn search(view: &View, needle: &Needle) -> Vec<Hit> {
     {
         add(&finding.diagnosis.summary, "finding", Href::finding(id), (Some(id.to_string()), true));
     }
-    for host in view.desk.status().hosts {
-        if let Some(is_exact) = needle.name(host.node.as_str()) {
-            add(host.node.as_str(), "host", Href::host(&host.node), named(is_exact));
+    // A port or a link, as findings print them: `gpu7 eth5`, `leaf1[6]`, `a p1 ↔ b p2`.
+    let port = needle.typed.split('↔').next().unwrap_or_default().trim().trim_end_matches(']');
+    if let Some(cable) = map.cable_named(&port.replace('[', " "))
+        && let Some(href) = map.cable_href(cable)
+    {
+        add(&map.cable_name(cable), "link", href, named(true));
+    }
+    let hosts = view.desk.status().hosts.into_iter().map(|host| host.node);
+    for node in hosts.chain(view.desk.benched_hosts()) {
+        if let Some(is_exact) = needle.name(node.as_str()) {
+            add(node.as_str(), "host", Href::host(&node), named(is_exact));
         }
     }
     for device in map.devices().into_iter().map(|it| &map[it]).filter(|it| it.node.is_none()) {

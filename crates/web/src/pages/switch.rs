@@ -1,7 +1,7 @@
 //! One switch or router, or an InfiniBand adapter without an agent.
 
 use maud::{Markup, html};
-use railsight_api::{Congestion, CongestionQuery, SwitchState};
+use railsight_api::{Congestion, CongestionQuery, Status, SwitchState};
 use railsight_model::{Subject, text};
 use railsight_server::Refusal;
 
@@ -60,11 +60,17 @@ pub(super) fn page(view: &View) -> Shown {
     } else {
         "Adapter without an agent"
     };
+    let status = view.desk.status();
+    let paint = Paint::new(&map, Lens::Health, &view.findings, &status.hosts);
+    let calm = match device.map(|it| paint.switch(it)) {
+        None | Some(Tone::Unknown) => Mood::Unknown.badge("not measured"),
+        Some(_) => Mood::Good.badge("no finding"),
+    };
     let body = html! {
-        (words::heading(kind, name, findings::verdict(&findings).unwrap_or_else(|| Mood::Good.badge("no finding"))))
+        (words::heading(kind, name, findings::verdict(&findings).unwrap_or(calm)))
         section.card.strip { (facts) }
         (findings::table(view, "findings", "Findings", &findings).first(5).show_if_any(view))
-        @if let Some(device) = device { (cabled(view, &map, device)?) }
+        @if let Some(device) = device { (cabled(view, &map, &paint, &status, device)?) }
         (ports::table("Ethernet counters", counted.iter().map(ports::whole)).first(10).note(ports::window_note(&counted)).show_if_any(view))
         (events::recent(view, Href::to("/timeline").with("text", name), |event| events::mentions(&event.summary, name))?)
     };
@@ -84,8 +90,14 @@ fn telemetry(view: &View, counters: Option<&Congestion>, name: &str) -> Markup {
     } }
 }
 
-fn cabled(view: &View, map: &Map, device: DeviceIx) -> Result<Markup, Refusal> {
-    let (status, spot) = (view.desk.status(), Spot::Device(device));
+fn cabled(
+    view: &View,
+    map: &Map,
+    paint: &Paint,
+    status: &Status,
+    device: DeviceIx,
+) -> Result<Markup, Refusal> {
+    let spot = Spot::Device(device);
     let selection = Selection {
         leaf: (map[device].tier == Some(0)).then_some(device),
         around: vec![spot],
@@ -94,8 +106,8 @@ fn cabled(view: &View, map: &Map, device: DeviceIx) -> Result<Markup, Refusal> {
     let lit = if selection.leaf.is_some() { Vec::new() } else { vec![spot] };
     let crossing = view.desk.paths_of(&map.subject(spot), rows_wanted(view, "paths"));
     Ok(html! {
-        (card("In the fabric", topology::draw(view, map, Lens::Health, lit, &selection, &status)))
-        (cable_table(view, map, &Paint::new(map, Lens::Health, &view.findings, &status.hosts), device))
+        (card("In the fabric", topology::draw(view, map, Lens::Health, lit, &selection, status)))
+        (cable_table(view, map, paint, device))
         @if crossing.total > 0 {
             (card("History", history::of_paths(view, &crossing.paths, None)?))
             (paths::table(view, "Paths through it, worst first", &crossing, ""))

@@ -13,7 +13,7 @@ use super::words::nothing;
 const WIDTH: f64 = 580.0;
 const HEIGHT: f64 = 190.0;
 /// The plot within that.
-const ACROSS: Range<f64> = 62.0..568.0;
+const ACROSS: Range<f64> = 66.0..568.0;
 const DOWN: Range<f64> = 10.0..166.0;
 /// A line with no more points has a dot on each.
 const MAX_DOTS: usize = 40;

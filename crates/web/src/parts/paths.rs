@@ -3,6 +3,7 @@
 use maud::{Markup, html};
 use railsight_api::{PathList, PathState, PathStatus};
 use railsight_model::{Operation, PathKind, Summary};
+use railsight_server::PathFigure;
 
 use super::table::{Cell, Table};
 use super::tone::Tone;
@@ -28,11 +29,14 @@ pub(crate) fn name(status: &PathStatus) -> String {
     format!("{} {from} → {} {to}", source.node, target.node)
 }
 
-pub(crate) fn state(status: &PathStatus) -> (Mood, &'static str) {
-    match status.state {
+pub(crate) fn state(view: &View, status: &PathStatus) -> (Mood, &'static str) {
+    let figure = view.desk.path_figure(status.path.id);
+    let slowness = figure.as_ref().map_or(Tone::Unknown, slowness_tone);
+    match figure.map_or(status.state, |figure| figure.state) {
         PathState::Ok if loss_tone(status.sent, status.lost) > Tone::Calm => {
             (Mood::Warning, "loses probes")
         }
+        PathState::Ok if slowness >= Tone::Medium => (Mood::Warning, "slow"),
         PathState::Ok => (Mood::Good, "answers"),
         PathState::Failed => (Mood::Critical, status.failure.map_or("failed", |it| it.as_str())),
         PathState::Isolated => (Mood::Neutral, "isolated"),
@@ -48,6 +52,11 @@ pub(crate) fn loss(sent: u64, lost: u64) -> Option<f64> {
     (sent > 0).then(|| lost as f64 / sent as f64)
 }
 
+/// Unknown until its class has a baseline.
+pub(crate) fn slowness_tone(path: &PathFigure) -> Tone {
+    path.slowness().map_or(Tone::Unknown, |times| Tone::of(times, [1.5, 2.0, 4.0, 10.0]))
+}
+
 /// Any network loses a probe or two now and then.
 pub(crate) fn loss_tone(sent: u64, lost: u64) -> Tone {
     let loss = loss(sent, lost).filter(|_| lost > 2);
@@ -60,7 +69,7 @@ pub(crate) fn table(view: &View, title: &str, list: &PathList, if_empty: &str) -
         .first(10)
         .column("Path", |it| Cell::link(name(it), Href::of_path(it.path.id)))
         .column("State", |it| {
-            let (mood, text) = state(it);
+            let (mood, text) = state(view, it);
             Cell::badge(mood, text)
         })
         .column("Transport", |it| Cell::text(it.path.route.transport.title()))

@@ -26,6 +26,19 @@ pub(super) fn scaled(grade: u16, share: f64) -> u16 {
     self::grade(Bandwidth(bandwidth(grade).0 * share))
 }
 
+/// Copies a square's lower triangle to its upper. Block by block, since a whole column would miss
+/// the cache at every cell.
+fn mirror(cells: &mut [u16], side: usize) {
+    const BLOCK: usize = 32;
+    for first in (0..side).step_by(BLOCK) {
+        for row in first..side {
+            for column in first..row.min(first + BLOCK) {
+                cells[column * side + row] = cells[row * side + column];
+            }
+        }
+    }
+}
+
 pub(super) struct Grades {
     hosts: usize,
     cells: Vec<u16>,
@@ -38,7 +51,7 @@ impl Grades {
         let mut cells = vec![FAILS; hosts.len() * hosts.len()];
         let mut set = |ends: [NodeIndex; 2], grade| {
             if let [Some(a), Some(b)] = ends.map(|end| places[end.get()]) {
-                (cells[a * hosts.len() + b], cells[b * hosts.len() + a]) = (grade, grade);
+                cells[a.max(b) * hosts.len() + a.min(b)] = grade;
             }
         };
 
@@ -56,6 +69,7 @@ impl Grades {
         for edge in &judge.survey.edges {
             set(edge.ends, judge.passing(edge).map_or(FAILS, grade));
         }
+        mirror(&mut cells, hosts.len());
         Self { hosts: hosts.len(), cells }
     }
 

@@ -27,10 +27,8 @@ impl Fleet {
         let is_wanted = |ends: &[NodeIndex; 2]| {
             ends.iter().filter(|end| named.contains(end)).count() >= nodes.len().min(2)
         };
-        let floors: HashMap<_, _> =
-            (self.calibrations(query.collective, size_bytes, now).into_iter())
-                .filter_map(|calibration| Some((calibration.class, calibration.floor?.get())))
-                .collect();
+        let calibrations = self.calibrations(query.collective, size_bytes, now);
+        let classes: HashMap<_, _> = calibrations.iter().map(|it| (&it.class, it)).collect();
 
         let mut cells = Vec::new();
         for series in
@@ -45,6 +43,7 @@ impl Fleet {
                 continue;
             };
             let [src_node, dst_node] = series.ends.map(|end| matrix.name(end).clone());
+            let class = classes.get(&Class::of(matrix, series, slice)).filter(|_| series.judges());
             cells.push(Cell {
                 src_node,
                 dst_node,
@@ -55,10 +54,8 @@ impl Fleet {
                 latency_us: slice.latest.latency,
                 measured_at: slice.latest.at,
                 freshness: outlook.rules.freshness(slice.latest.at, now),
-                floor_gb_per_s: floors
-                    .get(&Class::of(matrix, series, slice))
-                    .copied()
-                    .filter(|_| series.judges()),
+                usual_gb_per_s: class.and_then(|class| class.usual),
+                floor_gb_per_s: class.and_then(|class| class.floor).map(Floor::get),
             });
         }
         let is_fine =

@@ -5,6 +5,7 @@ mod pair;
 mod pairs;
 mod sizes;
 
+use std::cmp::Ordering;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
@@ -105,22 +106,20 @@ impl Test {
     }
 }
 
-fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
-    let mut values = Vec::from_iter(values);
-    values.sort_by(f64::total_cmp);
-    values.get(values.len() / 2).copied()
-}
-
 fn is_below_floor(figure: &Figure) -> bool {
     figure.floor_gb_per_s.is_some_and(|floor| figure.busbw_gb_per_s < floor)
 }
 
-/// A figure that is too old to be trusted has no colour.
-fn tone(busbw: f64, usual: f64, freshness: Freshness) -> Tone {
-    match freshness {
-        Freshness::Uncharacterized => Tone::Unknown,
-        _ => Tone::of(1.0 - busbw / usual, SHORTFALL_STEPS),
-    }
+/// Those below their floor, then the direct ones, then the relayed.
+fn slowest_first(a: &Figure, b: &Figure) -> Ordering {
+    let part = |figure: &Figure| (!is_below_floor(figure), figure.kind.mesh);
+    part(a).cmp(&part(b)).then(a.busbw_gb_per_s.0.total_cmp(&b.busbw_gb_per_s.0))
+}
+
+/// A figure that is too old to be trusted, or has nothing to be held against, has no colour.
+fn tone(busbw: f64, usual: Option<f64>, freshness: Freshness) -> Tone {
+    let usual = usual.filter(|_| freshness != Freshness::Uncharacterized);
+    usual.map_or(Tone::Unknown, |usual| Tone::of(1.0 - busbw / usual, SHORTFALL_STEPS))
 }
 
 fn mark(freshness: Freshness) -> &'static str {
@@ -134,8 +133,8 @@ fn mark(freshness: Freshness) -> &'static str {
 fn key(worst: &str, note: &str) -> Markup {
     let scale = Tone::SCALE.into_iter().zip(["usual", "5% short", "10%", "25%", worst]);
     legend(
-        scale,
-        html! { span { i.t0.stale {} "stale" } span { i.tu.aged {} "too old to trust" } span { i.t0.mixed {} "holds some of either" } span { (note) } },
+        scale.chain([(Tone::Unknown, "too few peers to judge")]),
+        html! { span { i.t0.stale {} "stale" } span { s { "too old" } } span { i.t0.mixed {} "partly not fresh" } span { (note) } },
     )
 }
 
@@ -153,8 +152,10 @@ fn of_host(view: &View, node: &NodeName) -> Vec<Figure> {
     view.desk.matrix(&query).map(|matrix| matrix.cells).unwrap_or_default()
 }
 
-pub(super) fn knows(view: &View, node: &NodeName) -> bool {
-    !of_host(view, node).is_empty()
+/// All its pairs, if it has any.
+pub(super) fn page_of(view: &View, node: &NodeName) -> Option<Href> {
+    let test = Test::of(&of_host(view, node).first()?.kind);
+    Some(Href::to("/bandwidth/sizes").with("test", test.name()).with("nodes", node))
 }
 
 /// The pairs that have all of `nodes`, beside the fleet. Nothing if there is none.

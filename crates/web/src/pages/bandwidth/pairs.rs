@@ -1,14 +1,13 @@
 //! Hosts against hosts, at one message size.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use maud::{Markup, html};
 use railsight_api::Cell as Figure;
 use railsight_model::{ByteSize, Freshness, Mesh, NodeName};
+use railsight_server::Refusal;
 
-use super::{
-    Test, daily, frame, is_below_floor, key, mark, median, never_measured, tone, trend_chart,
-};
+use super::{Test, daily, frame, is_below_floor, key, mark, never_measured, tone, trend_chart};
 use crate::href::Href;
 use crate::parts::controls::{filter, menu};
 use crate::parts::heatmap::{Square, Tile};
@@ -25,15 +24,14 @@ const SLOWEST: usize = 6;
 
 pub(in crate::pages) fn page(view: &View) -> Shown {
     let Some((test, tests)) = Test::chosen(view) else { return Ok(never_measured(view)) };
-    let size = view.value::<ByteSize>("size")?;
-    let figures = test.figures(view, size, None)?;
-    let any_size = if figures.is_empty() { test.figures(view, None, None)? } else { Vec::new() };
-    let samples = view.desk.sizes(figures.iter().chain(&any_size).step_by(figures.len() / 64 + 1));
+    let mut figures = test.figures(view, None, None)?;
+    let size = size_shown(view, &figures)?;
+    let samples = view.desk.sizes(figures.iter().step_by(figures.len() / 64 + 1));
     let sizes =
         BTreeSet::from_iter(samples.iter().flatten().map(|it| ByteSize(it.size_bytes)).chain(size));
-    let shown_size = size.or_else(|| {
-        median(figures.iter().map(|it| it.size_bytes as f64)).map(|it| ByteSize(it as u64))
-    });
+    if figures.iter().any(|it| Some(ByteSize(it.size_bytes)) != size) {
+        figures = test.figures(view, size, None)?;
+    }
 
     let hosts = view.desk.status();
     let named = figures.iter().flat_map(|it| [&it.src_node, &it.dst_node]);
@@ -42,7 +40,7 @@ pub(in crate::pages) fn page(view: &View) -> Shown {
     let is_here = |ends: [&NodeName; 2]| {
         square.cell(ends).or_else(|| square.cell([ends[1], ends[0]])).is_some()
     };
-    let (current, usual) = (current(&figures), Usual::of(&figures));
+    let current = current(&figures);
     let placed = current.iter().flat_map(|&it| {
         let both = [[&it.src_node, &it.dst_node], [&it.dst_node, &it.src_node]];
         let ways = if test.collective.is_one_way() { 1 } else { 2 };
@@ -64,12 +62,12 @@ pub(in crate::pages) fn page(view: &View) -> Shown {
             header {
                 h2 { (square.title(view, "↔")) }
                 (filter(view, &["test", "size"], html! {
-                    (tests) (menu("Message size", "size", shown_size, sizes.iter().map(|it| (it, it))))
+                    (tests) (menu("Message size", "size", size, sizes.iter().map(|it| (it, it))))
                     noscript { button { "Show" } }
                 }))
             }
-            (square.show(view, "GB/s", placed, |figures| tile(view, figures, &usual)))
-            (key("40%, or below its floor", &format!("The lowest {} in each cell. An empty one was never measured.", test.measure())))
+            (square.show(view, "GB/s", placed, |figures| tile(view, figures)))
+            (key("40%, or below its floor", &format!("The lowest {} in each cell. An empty one has no figure at this size.", test.measure())))
         }
         div.pair {
             (card("The last 30 days", trend.show("No run in the last 30 days. `railsight bench` makes one.")))
@@ -95,38 +93,26 @@ fn current(figures: &[Figure]) -> Vec<&Figure> {
     figures.iter().filter(|it| latest[&sorted_ends(it)].1 == it.kind.mesh).collect()
 }
 
-/// The median of each class. Figures of one class have the same floor.
-struct Usual(HashMap<(Option<u64>, Mesh, Option<u32>), f64>);
-
-impl Usual {
-    fn class(figure: &Figure) -> (Option<u64>, Mesh, Option<u32>) {
-        (figure.floor_gb_per_s.map(|floor| floor.0.to_bits()), figure.kind.mesh, figure.kind.ranks)
-    }
-
-    fn of(figures: &[Figure]) -> Self {
-        let mut classes = HashMap::<_, Vec<_>>::new();
-        figures
-            .iter()
-            .for_each(|it| classes.entry(Self::class(it)).or_default().push(it.busbw_gb_per_s.0));
-        Self(
-            classes
-                .into_iter()
-                .filter_map(|(class, all)| Some((class, median(all.into_iter())?)))
-                .collect(),
-        )
-    }
-
-    fn tone(&self, figure: &Figure) -> Tone {
-        match tone(figure.busbw_gb_per_s.0, self.0[&Self::class(figure)], figure.freshness) {
-            Tone::Unknown => Tone::Unknown,
-            _ if is_below_floor(figure) => Tone::Worst,
-            tone => tone,
-        }
+fn tone_of(figure: &Figure) -> Tone {
+    let usual = figure.usual_gb_per_s.or(figure.floor_gb_per_s).map(|usual| usual.0);
+    match tone(figure.busbw_gb_per_s.0, usual, figure.freshness) {
+        Tone::Unknown => Tone::Unknown,
+        _ if is_below_floor(figure) => Tone::Worst,
+        tone => tone,
     }
 }
 
-fn tile(view: &View, figures: &[&Figure], usual: &Usual) -> Tile {
-    let rank = |it: &Figure| (it.freshness != Freshness::Uncharacterized, usual.tone(it));
+/// That of `size=`, else the one that most pairs are judged at.
+fn size_shown(view: &View, judged: &[Figure]) -> Result<Option<ByteSize>, Refusal> {
+    let mut pairs = BTreeMap::<u64, usize>::new();
+    judged.iter().for_each(|figure| *pairs.entry(figure.size_bytes).or_default() += 1);
+    let commonest = pairs.into_iter().max_by_key(|&(_, pairs)| pairs);
+    Ok(view.value("size")?.or(commonest.map(|(size, _)| ByteSize(size))))
+}
+
+fn tile(view: &View, figures: &[&Figure]) -> Tile {
+    // What cannot be judged must not hide what can.
+    let rank = |it: &Figure| (tone_of(it) != Tone::Unknown, tone_of(it));
     let worst = figures.iter().max_by(|a, b| {
         rank(a).cmp(&rank(b)).then(b.busbw_gb_per_s.0.total_cmp(&a.busbw_gb_per_s.0))
     });
@@ -147,7 +133,7 @@ fn tile(view: &View, figures: &[&Figure], usual: &Usual) -> Tile {
         Href::pair(&worst.src_node, &worst.dst_node).with("test", Test::of(&worst.kind).name());
     Tile {
         text: digits(worst.busbw_gb_per_s.0),
-        tone: usual.tone(worst),
+        tone: tone_of(worst),
         mark: Some(mark(worst.freshness))
             .filter(|it| !it.is_empty() || old == 0)
             .unwrap_or("mixed"),
@@ -174,10 +160,7 @@ fn state(figure: &Figure) -> (Mood, &'static str) {
 
 fn slowest_first<'a>(figures: &[&'a Figure]) -> Vec<&'a Figure> {
     let mut figures = figures.to_vec();
-    let class = |it: &Figure| (!is_below_floor(it), it.kind.mesh);
-    figures.sort_by(|a, b| {
-        class(a).cmp(&class(b)).then(a.busbw_gb_per_s.0.total_cmp(&b.busbw_gb_per_s.0))
-    });
+    figures.sort_by(|a, b| super::slowest_first(a, b));
     figures
 }
 

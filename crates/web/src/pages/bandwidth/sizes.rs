@@ -7,7 +7,7 @@ use railsight_api::Cell as Figure;
 use railsight_model::{ByteSize, Mesh};
 use railsight_server::SizeFigure;
 
-use super::{Test, frame, is_below_floor, key, mark, median, never_measured, pairs, tone};
+use super::{Test, frame, key, mark, never_measured, pairs, slowest_first, tone};
 use crate::parts::controls::{field, filter};
 use crate::parts::table::{Cell, Table, rows_wanted};
 use crate::parts::unit::{Unit, digits};
@@ -16,6 +16,7 @@ use crate::view::{Shown, View};
 
 /// What is usual at each size is taken from about so many pairs, evenly spread.
 const SAMPLE: usize = 500;
+const FEWEST_PEERS: usize = 3;
 /// Imported logs may have any number of sizes. Those that most pairs have are kept.
 const MAX_SIZES: usize = 40;
 
@@ -26,22 +27,11 @@ pub(in crate::pages) fn page(view: &View) -> Shown {
         Some(nodes) => test.figures(view, None, Some(nodes))?,
         None => all.clone(),
     };
-    let class = |it: &Figure| (!is_below_floor(it), it.kind.mesh);
-    figures.sort_by(|a, b| {
-        class(a).cmp(&class(b)).then(a.busbw_gb_per_s.0.total_cmp(&b.busbw_gb_per_s.0))
-    });
+    figures.sort_by(slowest_first);
     let wanted = &figures[..figures.len().min(rows_wanted(view, "sizes"))];
     let rows = Vec::from_iter(wanted.iter().zip(view.desk.sizes(wanted.iter())));
 
-    let sample = || all.iter().step_by(all.len() / SAMPLE + 1);
-    let mut peers = HashMap::<(Mesh, u64), Vec<f64>>::new();
-    for (figure, sizes) in sample().zip(view.desk.sizes(sample())) {
-        sizes.iter().for_each(|it| {
-            peers.entry((figure.kind.mesh, it.size_bytes)).or_default().push(it.busbw.0)
-        });
-    }
-    let usual: HashMap<_, _> =
-        peers.into_iter().filter_map(|(key, all)| Some((key, median(all.into_iter())?))).collect();
+    let usual = usual(view, &all);
     let mut pairs_with = BTreeMap::<u64, usize>::new();
     rows.iter()
         .flat_map(|(_, sizes)| sizes)
@@ -51,11 +41,10 @@ pub(in crate::pages) fn page(view: &View) -> Shown {
     sizes.truncate(MAX_SIZES);
     sizes.sort_unstable();
 
-    let cell = |mesh, figure: Option<&SizeFigure>| {
+    let cell = |pair: &Figure, figure: Option<&SizeFigure>| {
         let Some(it) = figure else { return Cell::unknown() };
-        let usual = usual.get(&(mesh, it.size_bytes)).copied().unwrap_or(it.busbw.0);
-        let text =
-            if it.busbw.0 < 0.1 { format!("{:.1e}", it.busbw.0) } else { digits(it.busbw.0) };
+        let usual = usual.get(&(class(pair), it.size_bytes)).copied();
+        let text = if it.busbw.0 < 0.1 { format!("{:.3}", it.busbw.0) } else { digits(it.busbw.0) };
         Cell::number(Unit::GigabytesPerSecond, Some(it.busbw.0)).shown(|exact| html! {
             span class={ "swatch " (tone(it.busbw.0, usual, it.freshness).class()) " " (mark(it.freshness)) }
                 title={ (it.busbw) "; " (it.freshness) ", " (span(it.at, view.now)) " old" } {
@@ -69,7 +58,7 @@ pub(in crate::pages) fn page(view: &View) -> Shown {
         rows,
     )
     .of(figures.len())
-    .note(key("40%", "Against the median of the pairs at that size. A bare number is in GB/s."))
+    .note(key("40%", "Against the median of its class at that size. A bare number is in GB/s."))
     .column("Pair", |(it, _)| pairs::pair_cell(it))
     .column("Mesh", |(it, _)| Cell::text(it.kind.mesh));
     if test.is_per_rail {
@@ -77,7 +66,7 @@ pub(in crate::pages) fn page(view: &View) -> Shown {
     }
     for &size in &sizes {
         table = table.figure(ByteSize(size), Unit::GigabytesPerSecond, move |(it, all)| {
-            cell(it.kind.mesh, all.iter().find(|it| it.size_bytes == size))
+            cell(it, all.iter().find(|it| it.size_bytes == size))
         });
     }
     let body = html! {
@@ -85,4 +74,28 @@ pub(in crate::pages) fn page(view: &View) -> Shown {
         (table.show(view, "No pair of these hosts has a figure. `railsight bench` with their names measures them."))
     };
     Ok(frame(view, "Bandwidth by size", body))
+}
+
+type Class = (Mesh, Option<u32>, Option<u64>);
+
+/// The pairs of one class have the same usual figure, and those of two hardly ever.
+fn class(figure: &Figure) -> Class {
+    (figure.kind.mesh, figure.kind.ranks, figure.usual_gb_per_s.map(|usual| usual.0.to_bits()))
+}
+
+/// The median of each class at each size that enough of its pairs have.
+fn usual(view: &View, all: &[Figure]) -> HashMap<(Class, u64), f64> {
+    let sample =
+        || all.iter().step_by(all.len() / SAMPLE + 1).filter(|it| it.usual_gb_per_s.is_some());
+    let mut peers = HashMap::<_, Vec<f64>>::new();
+    for (figure, sizes) in sample().zip(view.desk.sizes(sample())) {
+        for size in sizes {
+            peers.entry((class(figure), size.size_bytes)).or_default().push(size.busbw.0);
+        }
+    }
+    let median = |(key, mut figures): (_, Vec<f64>)| {
+        figures.sort_by(f64::total_cmp);
+        (figures.len() >= FEWEST_PEERS).then(|| (key, figures[figures.len() / 2]))
+    };
+    peers.into_iter().filter_map(median).collect()
 }
