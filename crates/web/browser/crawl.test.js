@@ -21,10 +21,12 @@ await browse(url, async (page) => {
   await page.press("[name=token]", "Enter");
   await page.waitForURL((now) => now.pathname === "/");
 
-  const [queue, kinds] = [new Set(["/", "/search?q=1"]), new Map()];
+  const [queue, kinds, loaded] = [new Set(["/", "/search?q=1"]), new Map(), new Set()];
   const found = { pages: {}, exports: {} };
   for (const href of queue) {
     const response = await page.request.get(href);
+    // Paths come and go while the plan settles.
+    if (response.status() === 404 && (await response.text()).includes("has left the plan")) continue;
     assert.equal(response.status(), 200, href);
     if (new URL(href, url).searchParams.has("csv")) {
       found.exports[href] = await response.text();
@@ -39,6 +41,10 @@ await browse(url, async (page) => {
     assert.equal(seen.planted, undefined, href);
     assert.doesNotMatch(await response.text(), /\bNaN\b|"-?inf"/, href);
     found.pages[href] = seen.text;
+    // The browser itself loads one page of each route, to see that none makes it complain.
+    const [route] = kind(href).split(" ");
+    if (!loaded.has(route)) await page.goto(href);
+    loaded.add(route);
     for (const link of seen.links.filter((link) => !link.startsWith("/sign-in"))) {
       const count = kinds.get(kind(link)) ?? 0;
       if (queue.has(link) || count >= (/[?&](csv|sort|more)=/.test(link) ? 1 : EACH_KIND)) continue;
@@ -46,8 +52,5 @@ await browse(url, async (page) => {
       queue.add(link);
     }
   }
-  // The browser itself loads one page of each path, to see that none makes it complain.
-  const paths = new Map(Object.keys(found.pages).toReversed().map((href) => [kind(href).split(" ")[0], href]));
-  for (const href of paths.values()) await page.goto(href);
   console.log(JSON.stringify(found));
 });

@@ -40,6 +40,30 @@ fn a_root_keeps_its_finding_when_its_type_changes() {
 }
 
 #[test]
+fn a_severity_that_wavers_stays_at_its_worst_until_it_has_really_eased() {
+    let mut cluster = Cluster::settled(2);
+    let mut after = |seconds, severity| {
+        for _ in 0..seconds {
+            let diagnosis = Diagnosis { severity, ..about_h1(FindingKind::CrcErrors) };
+            cluster.fleet.opinions().put(Watcher::Congestion, vec![diagnosis], Duration::ZERO);
+            cluster.run(1);
+        }
+        cluster.fleet.findings()[0].diagnosis.severity
+    };
+    let (warning, critical) = (Severity::Warning, Severity::Critical);
+    let course = [
+        (5, warning),
+        (1, critical),
+        (200, warning),
+        (1, critical),
+        (200, warning),
+        (110, warning),
+    ];
+    let said = course.map(|(seconds, severity)| after(seconds, severity));
+    assert_eq!(said, [warning, critical, critical, critical, critical, warning]);
+}
+
+#[test]
 fn a_finding_outlasts_a_restart_and_its_devices_silence_but_not_for_ever() {
     let mut cluster = Cluster::settled(2);
     watch(&mut cluster, 2, true, &[FindingKind::CrcErrors]);

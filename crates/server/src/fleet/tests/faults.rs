@@ -71,20 +71,6 @@ fn a_nic_that_gets_worse_keeps_its_finding() {
 }
 
 #[test]
-fn loss_that_hovers_about_the_critical_share_stays_critical_until_it_has_really_eased() {
-    let mut cluster = Cluster::settled(8);
-    let severity = |cluster: &Cluster| cluster.fleet.findings()[0].diagnosis.severity.as_str();
-    cluster.inject(touches("h2", 0), Effect::loss(0.1));
-    cluster.run(15);
-    cluster.faults.clear();
-    cluster.inject(touches("h2", 0), Effect::loss(0.012));
-    cluster.run(200);
-    assert_eq!(severity(&cluster), "critical");
-    cluster.run(400);
-    assert_eq!((severity(&cluster), cluster.ever().len()), ("warning", 1));
-}
-
-#[test]
 fn with_two_hosts_both_ends_are_named() {
     let mut cluster = Cluster::settled(2);
     cluster.inject(
