@@ -1,9 +1,10 @@
 //! One request for a page: what was asked, by whom, and where the answers are.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::fmt::Display;
 use std::str::FromStr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use maud::Markup;
@@ -25,6 +26,8 @@ pub(crate) struct View<'a> {
     pub is_simulated: bool,
     /// The table that `csv=` asks for leaves its text here.
     pub export: RefCell<Option<String>>,
+    /// Of the map that the page was made with.
+    pub map_age: Cell<Duration>,
     maps: &'a MapCache,
 }
 
@@ -62,11 +65,14 @@ impl<'a> View<'a> {
         href: Href,
     ) -> Self {
         let (now, findings, is_simulated) = (desk.now(), desk.findings(), desk.is_simulated());
-        Self { desk, visitor, href, now, findings, is_simulated, export: RefCell::default(), maps }
+        let (export, map_age) = Default::default();
+        Self { desk, visitor, href, now, findings, is_simulated, export, map_age, maps }
     }
 
     pub(crate) fn map(&self) -> Arc<Map> {
-        self.maps.get(self.desk)
+        let (map, age) = self.maps.get(self.desk);
+        self.map_age.set(age.max(self.map_age.get()));
+        map
     }
 
     /// For a page from which the next click is likely to need it.

@@ -11,9 +11,8 @@ use super::Map;
 /// A map is renewed once it is this many times as old as it took to make.
 const THRIFT: u32 = 30;
 const RENEWED_AFTER: Duration = Duration::from_secs(15);
-/// Nobody waits for a map that takes longer than this, unless the last is older than `MAX_AGE`.
-const QUICK: Duration = Duration::from_millis(50);
-const MAX_AGE: Duration = Duration::from_secs(60);
+/// Nobody waits for a map that takes longer than this, as long as there is an older one.
+const QUICK: Duration = Duration::from_millis(250);
 
 #[derive(Clone)]
 struct Made {
@@ -35,15 +34,15 @@ pub(crate) struct MapCache {
 }
 
 impl MapCache {
-    pub(crate) fn get(&self, desk: &Desk) -> Arc<Map> {
+    /// With its age.
+    pub(crate) fn get(&self, desk: &Desk) -> (Arc<Map>, Duration) {
         let latest = self.latest.lock().clone();
-        match latest {
-            Some(made) if !made.is_due() => made.map,
-            Some(made) if made.took > QUICK && made.at.elapsed() < MAX_AGE => {
+        match latest.filter(|made| !made.is_due() || made.took > QUICK) {
+            Some(made) => {
                 self.prepare(desk);
-                made.map
+                (made.map, made.at.elapsed())
             }
-            _ => self.renew(desk),
+            None => (self.renew(desk), Duration::ZERO),
         }
     }
 

@@ -1,11 +1,16 @@
 //! What surrounds every page.
 
+use std::time::Duration;
+
 use maud::{DOCTYPE, Markup, html};
 use railsight_model::Severity;
 use railsight_server::Role;
 
+use super::words::ago;
 use crate::http::asset;
 use crate::view::{Page, View};
+
+const OLD_MAP: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Section {
@@ -89,7 +94,12 @@ pub(crate) fn around(view: &View, page: &Page) -> Markup {
             p.simulated { b { "Simulated." } " This cluster and all its figures are made up." }
         }
         p #lost-touch role="alert" hidden {}
-        main #main tabindex="-1" { (page.body) }
+        main #main tabindex="-1" {
+            @if view.map_age.get() > OLD_MAP {
+                p.problem #old-map { "Cables and their load are as of " (ago(view.now - view.map_age.get(), view.now)) ". They are being read again." }
+            }
+            (page.body)
+        }
         footer {
             span #made-at { "As of " time datetime=(view.now) { (view.now.strftime("%Y-%m-%d %H:%M:%S")) } ". All times are UTC." }
             span { "railsight " (env!("CARGO_PKG_VERSION")) }
