@@ -41,7 +41,8 @@ fn chromium_walks_from_the_overview_to_the_planted_faults_and_every_link_leads_s
     let sections = BTreeSet::from_iter(texts(&found["pages"]).map(|(url, _)| section(url)));
     let all = " bandwidth congestion findings hosts latency link paths search switch timeline topology traffic";
     assert_eq!(Vec::from_iter(sections).join(" "), all);
-    assert!(texts(&found["exports"]).all(|(_, csv)| csv.ends_with(",true\r\n")));
+    let is_marked = |line: &str| line.ends_with(",Simulated") || line.ends_with(",true");
+    assert!(texts(&found["exports"]).all(|(_, csv)| csv.lines().all(is_marked)));
     assert!(texts(&found["exports"]).count() > 30);
 }
 

@@ -7,6 +7,7 @@ mod captures;
 mod congestion;
 mod console;
 mod demo;
+mod docs;
 mod doctor;
 mod errors;
 mod explain;
