@@ -115,6 +115,11 @@ impl Href {
         }
     }
 
+    /// Between two addresses, with or without their ports.
+    pub(crate) fn conversation(from: impl Display, to: impl Display) -> Self {
+        Self::to("/traffic/conversation").with("endpoint", from).with("peer", to)
+    }
+
     pub(crate) fn pair(a: &NodeName, b: &NodeName) -> Self {
         Self::to("/bandwidth/pair").with("a", a).with("b", b)
     }

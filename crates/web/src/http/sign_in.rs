@@ -67,7 +67,10 @@ fn form(console: &Console, headers: &HeaderMap, asked: &Href, problem: Option<&s
                 @if console.desk.is_simulated() { p.simulated { "This server's cluster is simulated." } }
                 @if let Some(problem) = problem { p.problem role="alert" { (problem) } }
                 @if let Some(next) = asked.get("next") { input type="hidden" name="next" value=(next); }
-                label { "Token" input type="password" name="token" required autofocus autocomplete="current-password"; }
+                label {
+                    "Token" input type="password" name="token" required autofocus
+                        autocomplete="current-password";
+                }
                 button.primary { "Sign in" }
                 p.hint {
                     "The server keeps its tokens in its data folder. With " code { "read-token" }

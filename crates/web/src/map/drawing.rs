@@ -43,7 +43,12 @@ impl Drawing<'_> {
             div.scroll.map.focused[!self.lit.is_empty()].wide[width > WIDTH] {
                 @for band in bands.iter().take(MAX_BANDS) { (self.band(band, width, bands.len() == 1)) }
             }
-            @if bands.len() > MAX_BANDS { p.more { "The first " (MAX_BANDS) " of " (counted(bands.len(), "rail")) ". Choose one to see it." } }
+            @if bands.len() > MAX_BANDS {
+                p.more {
+                    "The first " (MAX_BANDS) " of " (counted(bands.len(), "rail"))
+                    ". Choose one to see it."
+                }
+            }
         })
     }
 
@@ -54,9 +59,14 @@ impl Drawing<'_> {
         html! {
             svg viewBox={ "0 0 " (width) " " (height) } width=(width) role="group" aria-label=(band.name) {
                 a href=(Href::to("/topology").with("rail", &band.name)) {
-                    text.name x="0" y="30" { (fit(&band.name, GUTTER - 52.0).unwrap_or_default()) title { "Rail " (band.name) } }
+                    text.name x="0" y="30" {
+                        (fit(&band.name, GUTTER - 52.0).unwrap_or_default())
+                        title { "Rail " (band.name) }
+                    }
                 }
-                @for (title, row) in &places.rows { text.end.tier x=(GUTTER - 8.0) y=(row.y + row.height / 2.0 + 3.5) { (title) } }
+                @for (title, row) in &places.rows {
+                    text.end.tier x=(GUTTER - 8.0) y=(row.y + row.height / 2.0 + 3.5) { (title) }
+                }
                 (self.trunks(band, &places))
                 @for ((leaf, cables), &rack) in band.leaves.iter().zip(&places.racks) {
                     (self.hosts(cables, places.switches[leaf], rack, &places))
@@ -139,19 +149,27 @@ impl Drawing<'_> {
             @if is_folded {
                 @for pair in rows.windows(2) {
                     @let (upper, lower) = (pair[0].1, pair[1].1);
-                    rect.mesh x=(upper.x) y=(upper.y + upper.height + 2.0) width=(upper.width) height=(lower.y - upper.y - upper.height - 4.0) {
+                    rect.mesh x=(upper.x) y=(upper.y + upper.height + 2.0) width=(upper.width)
+                        height=(lower.y - upper.y - upper.height - 4.0) {
                         title { (counted(band.trunks.len(), "cable")) ", of which only the worst are drawn" }
                     }
                 }
-                text.end.tier x=(rows[0].1.x + rows[0].1.width - 6.0) y=(rows[0].1.y + rows[0].1.height + 17.0) {
+                text.end.tier x=(rows[0].1.x + rows[0].1.width - 6.0)
+                    y=(rows[0].1.y + rows[0].1.height + 17.0) {
                     (counted(band.trunks.len(), "cable")) @if unprobed > 0 { ", " (unprobed) " not measured" }
                 }
             } @else {
                 path.wire d=(String::from_iter(plain.into_iter().map(|(.., cable)| course(cable)))) {}
             }
             @for &(is_lit, tone, cable) in &remarkable[left_out..] {
-                a href=[self.href(Spot::Cable(cable), self.map.cable_href(cable))] tabindex=[(!is_lit && tone < Tone::High).then_some(-1)]
-                    class={ "trunk " (tone.class()) @if is_lit { " lit" } @if self.map[cable].is_down { " down" } @if is_health && tone > Tone::Unknown { " bold" } } {
+                a href=[self.href(Spot::Cable(cable), self.map.cable_href(cable))]
+                    tabindex=[(!is_lit && tone < Tone::High).then_some(-1)]
+                    class={
+                        "trunk " (tone.class())
+                        @if is_lit { " lit" }
+                        @if self.map[cable].is_down { " down" }
+                        @if is_health && tone > Tone::Unknown { " bold" }
+                    } {
                     path.halo d=(course(cable)) {} path d=(course(cable)) {}
                     title { (self.map.cable_name(cable)) ": " (self.paint.reason(cable)) }
                 }
@@ -194,14 +212,22 @@ impl Drawing<'_> {
             @if places.has_host_lines {
                 path.wire d=(String::from_iter(tiles.iter().map(|&(_, tile)| course(tile)))) {}
                 @for &(cable, tile) in tiles.iter().filter(|(cable, _)| self.lit.contains(&Spot::Cable(*cable))) {
-                    g class={ "trunk lit " (self.paint.cable(cable).class()) } { path.halo d=(course(tile)) {} path d=(course(tile)) {} }
+                    g class={ "trunk lit " (self.paint.cable(cable).class()) } {
+                        path.halo d=(course(tile)) {} path d=(course(tile)) {}
+                    }
                 }
             }
             @for (place, &(cable, tile)) in tiles.iter().enumerate() {
                 @let named = [cable, beside(cables, place)].map(host);
                 @let device = &self.map[host(cable)];
                 @let title = format!("{}: {}", self.map.cable_name(cable), self.paint.reason(cable));
-                (self.tile(tile, (self.paint.cable(cable), self.is_lit(cable)), self.href(Spot::Cable(cable), device.href()), Some(named), &title))
+                (self.tile(
+                    tile,
+                    (self.paint.cable(cable), self.is_lit(cable)),
+                    self.href(Spot::Cable(cable), device.href()),
+                    Some(named),
+                    &title,
+                ))
             }
         }
     }
@@ -221,9 +247,12 @@ impl Drawing<'_> {
         let label = names.and_then(|[name, neighbour]| label(name, neighbour, tile.width - 2.0));
         let label = label.or(is_alarm.then(|| "!".into()));
         html! {
-            a href=[href] tabindex=[(!is_lit && !is_alarm).then_some(-1)] class={ "tile " (tone.class()) @if is_lit { " lit" } } {
+            a href=[href] tabindex=[(!is_lit && !is_alarm).then_some(-1)]
+                class={ "tile " (tone.class()) @if is_lit { " lit" } } {
                 rect x=(tenths(tile.x)) y=(tile.y) width=(tenths(tile.width)) height=(tile.height) rx="2" {}
-                @if let Some(label) = label { text.middle x=(tile.middle()) y=(tile.y + tile.height / 2.0 + 3.5) { (label) } }
+                @if let Some(label) = label {
+                    text.middle x=(tile.middle()) y=(tile.y + tile.height / 2.0 + 3.5) { (label) }
+                }
                 title { (title) }
             }
         }
@@ -245,7 +274,9 @@ impl Drawing<'_> {
             @let host = self.map.ends(cables[0])[0];
             a href=[(self.unfold)(host)] tabindex="-1" {
                 @if leaves_each == 1 {
-                    text.middle.tier x=(racks[0].middle()) y=(places.bottom() + 12.0) { (fit(&self.range(cables), room).unwrap_or_default()) }
+                    text.middle.tier x=(racks[0].middle()) y=(places.bottom() + 12.0) {
+                        (fit(&self.range(cables), room).unwrap_or_default())
+                    }
                 } @else if self.map[host].name.chars().count() as f64 * LETTER < room {
                     text.tier x=(tenths(racks[0].x)) y=(places.bottom() + 12.0) { (self.map[host].name) }
                 }
@@ -263,7 +294,9 @@ impl Drawing<'_> {
         due.sort_by_key(|(switch, _)| **switch);
         html! { @for &(&switch, tile) in due.iter().filter(|_| due.len() <= MAX_CALLOUTS) {
             @let half = (length(switch) / 2.0).min(width / 4.0) + 4.0;
-            text.middle.callout x=(tile.middle().clamp(GUTTER + half, width - half)) y=(tile.y - 5.0) { (self.map[switch].name) }
+            text.middle.callout x=(tile.middle().clamp(GUTTER + half, width - half)) y=(tile.y - 5.0) {
+                (self.map[switch].name)
+            }
         } }
     }
 }

@@ -44,20 +44,38 @@ pub(super) fn page(view: &View) -> Shown {
     let body = html! {
         (tabs(view))
         @if seen.hosts == 0 && seen.switches.is_empty() {
-            section.card { (nothing("No host or switch reports Ethernet counters. Agents send their RoCE NICs' by themselves; add switches under `[[switches]]` in the server's configuration.")) }
+            section.card {
+                (nothing(
+                    "No host or switch reports Ethernet counters. Agents send their RoCE NICs' by \
+                        themselves; add switches under `[[switches]]` in the server's configuration.",
+                ))
+            }
         } @else {
             (roots(view, &seen))
             section.card { header {
-                (choice(view, "by", by, [("device", "By device"), ("interface", "By interface"), ("class", "By class")]))
+                (choice(
+                    view,
+                    "by",
+                    by,
+                    [("device", "By device"), ("interface", "By interface"), ("class", "By class")],
+                ))
                 (filter(view, &["device", "class"], html! {
-                    (field(view, "Device", "device", "a host or switch")) (field(view, "Class", "class", "0 to 7")) button { "Show" }
+                    (field(view, "Device", "device", "a host or switch"))
+                    (field(view, "Class", "class", "0 to 7")) button { "Show" }
                 }))
             } }
             @if let Some(mistake) = mistake { p.problem role="alert" { (with_code(&mistake.to_string())) } }
             @else { (counts(view, &seen, by, class)) }
-            (Table::new("silent", "Switches that do not report", seen.switches.iter().filter(|it| it.state != SwitchState::Reporting))
+            (Table::new(
+                "silent",
+                "Switches that do not report",
+                seen.switches.iter().filter(|it| it.state != SwitchState::Reporting),
+            )
                 .column("Switch", |it| Cell::link(&it.name, Href::switch(&it.name)))
-                .column("Last heard", |it| it.last_seen_at.map_or_else(Cell::unknown, |at| Cell::ago(at, view.now)))
+                .column(
+                    "Last heard",
+                    |it| it.last_seen_at.map_or_else(Cell::unknown, |at| Cell::ago(at, view.now)),
+                )
                 .prose("Why", |it| Cell::any(it.error.as_ref()))
                 .show_if_any(view))
         }
@@ -105,7 +123,8 @@ fn sums<'a, K: Ord>(
 
 fn counts(view: &View, seen: &Congestion, by: &str, class: Option<u8>) -> Markup {
     let all = &seen.ports;
-    let quiet = "No port reports marks, pauses, drops or errors just now. Name a device to see what its ports count.";
+    let quiet = "No port reports marks, pauses, drops or errors just now. Name a device to see \
+        what its ports count.";
     let of_classes = || {
         all.iter()
             .flat_map(|port| port.priorities.iter().map(move |it| (it.priority, port, &it.load)))
@@ -194,27 +213,46 @@ fn roots(view: &View, seen: &Congestion) -> Markup {
             section.card.root {
                 header {
                     h2 { "Pauses start here: " (spaced(root.diagnosis.kind)) }
-                    @if let Some(badge) = finding.and_then(|it| findings::verdict(std::slice::from_ref(it))) { (badge) }
-                    @if let Some(first) = root.pauses.first() { a href=(Href::to("/topology").with("pauses", &first.from)) { "Show in the topology" } }
+                    @if let Some(badge) = finding.and_then(|it| findings::verdict(std::slice::from_ref(it))) {
+                        (badge)
+                    }
+                    @if let Some(first) = root.pauses.first() {
+                        a href=(Href::to("/topology").with("pauses", &first.from)) {
+                            "Show in the topology"
+                        }
+                    }
                 }
                 p { b { (root.diagnosis.summary) } br; (with_code(&root.diagnosis.action)) }
                 (tree(&map, root))
             }
         }
-        @if seen.roots.len() > MAX_ROOTS { p.more { "The first " (MAX_ROOTS) " of " (counted(seen.roots.len(), "root")) ". " a href="/findings" { "The findings" } " have the rest." } }
+        @if seen.roots.len() > MAX_ROOTS {
+            p.more {
+                "The first " (MAX_ROOTS) " of " (counted(seen.roots.len(), "root")) ". "
+                a href="/findings" { "The findings" }
+                " have the rest."
+            }
+        }
     }
 }
 
 /// Who stops whom, and the flows that feed the root.
 pub(super) fn tree(map: &Map, root: &PauseRoot) -> Markup {
     html! { div.pair {
-        div { h3 { "Pause tree" @if let Some(class) = root.priority { ", class " (class) } } (branches(map, root, None)) }
+        div {
+            h3 { "Pause tree" @if let Some(class) = root.priority { ", class " (class) } }
+            (branches(map, root, None))
+        }
         @if !root.flows.is_empty() { div {
             h3 { "Fed by" }
             ul.lines { @for flow in &root.flows { li {
-                a href=(Href::to("/traffic/conversation").with("endpoint", flow.source).with("peer", flow.destination)) { (map.name_at(flow.source)) " → " (map.name_at(flow.destination)) }
+                a href=(Href::conversation(flow.source, flow.destination)) {
+                    (map.name_at(flow.source)) " → " (map.name_at(flow.destination))
+                }
                 " " b { (Unit::GigabitsPerSecond.show(flow.gbit_per_s)) }
-                @if let Some(ratio) = flow.marked_ratio { span.faint { ", " (Unit::Ratio.show(ratio)) " marked" } }
+                @if let Some(ratio) = flow.marked_ratio {
+                    span.faint { ", " (Unit::Ratio.show(ratio)) " marked" }
+                }
             } } }
         } }
     } }
@@ -229,10 +267,13 @@ fn branches(map: &Map, root: &PauseRoot, cause: Option<usize>) -> Markup {
     );
     html! { @if !caused.is_empty() { ul.tree {
         @for &(place, pauses) in caused.iter().take(MAX_BRANCHES) { li {
-            (words::link(&pauses.from, map.cable_named(&pauses.from).and_then(|it| map.cable_href(it)))) " stops " (pauses.to)
+            (words::link(&pauses.from, map.cable_named(&pauses.from).and_then(|it| map.cable_href(it))))
+            " stops " (pauses.to)
             span.faint {
                 @if let Some(ratio) = pauses.paused_ratio { " for " (Unit::Ratio.show(ratio)) " of the time" }
-                @else if let Some(rate) = pauses.frames_per_s { " with " (Unit::PerSecond.show(rate)) " frames a second" }
+                @else if let Some(rate) = pauses.frames_per_s {
+                    " with " (Unit::PerSecond.show(rate)) " frames a second"
+                }
             }
             (branches(map, root, Some(place)))
         } }

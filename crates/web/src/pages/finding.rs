@@ -37,7 +37,14 @@ pub(super) fn page(view: &View) -> Shown {
         div class={ "brief " (findings::mood(&finding).class()) } {
             section #where { h2 { "Where" } (place(&map, subject, &spots)) }
             section #when { h2 { "Since when" } (times(view, &finding)) }
-            section #what { h2 { @if finding.state == FindingState::Resolved { "What was advised" } @else { "What now" } } p { (with_code(action)) } }
+            section #what {
+                h2 {
+                    @if finding.state == FindingState::Resolved {
+                        "What was advised"
+                    } @else { "What now" }
+                }
+                p { (with_code(action)) }
+            }
         }
         div.pair.lopsided { (card("Evidence", evidence(&finding.diagnosis))) (actions(view, &finding)) }
         (surroundings(view, &map, &finding, spots))
@@ -73,8 +80,14 @@ fn place(map: &Map, subject: &Subject, spots: &[Spot]) -> Markup {
     html! {
         @for &spot in spots {
             @match spot {
-                Spot::Cable(cable) => { (link::ends(map, cable)) p { (words::link("This link's counters and paths", map.cable_href(cable))) } }
-                Spot::Device(device) => p { span.large { (words::link(&map[device].name, map[device].href())) } " " span.faint { (map[device].role()) } }
+                Spot::Cable(cable) => {
+                    (link::ends(map, cable))
+                    p { (words::link("This link's counters and paths", map.cable_href(cable))) }
+                }
+                Spot::Device(device) => p {
+                    span.large { (words::link(&map[device].name, map[device].href())) }
+                    " " span.faint { (map[device].role()) }
+                }
             }
         }
         @if spots.is_empty() { p.large { (words::link(name, Href::subject(subject))) } }
@@ -85,7 +98,10 @@ fn times(view: &View, finding: &Finding) -> Markup {
     html! {
         p.large { time datetime=(finding.opened_at) { (clock(finding.opened_at)) } " UTC" }
         @match finding.resolved_at {
-            Some(end) => p { (Mood::Good.badge("resolved")) " " (ago(end, view.now)) ", after " (span(finding.opened_at, end)) }
+            Some(end) => p {
+                (Mood::Good.badge("resolved")) " " (ago(end, view.now)) ", after "
+                (span(finding.opened_at, end))
+            }
             None => p { "Open for " (span(finding.opened_at, view.now)) }
         }
         p { a href=(Href::to("/timeline").with("until", finding.opened_at)) { "What changed just before" } }
@@ -122,17 +138,26 @@ fn actions(view: &View, finding: &Finding) -> Markup {
             }
         } }
     };
-    let note = |example: &str| html! { input name="note" maxlength="250" aria-label=(example) placeholder=(example); };
+    let note = |example: &str| {
+        html! {
+            input name="note" maxlength="250" aria-label=(example) placeholder=(example);
+        }
+    };
     let is_open = finding.state != FindingState::Resolved;
     let retest = view.desk.retest(finding.id);
     card(
         "Response",
         html! {
             @if let Some(it) = &finding.acknowledged {
-                p { (Mood::Good.badge("acknowledged")) " " (ago(it.at, view.now)) @if let Some(note) = &it.note { ": " (note) } }
+                p {
+                    (Mood::Good.badge("acknowledged")) " " (ago(it.at, view.now))
+                    @if let Some(note) = &it.note { ": " (note) }
+                }
                 @if is_open { (form("unacknowledge", html! { button { "Take back" } })) }
             } @else if is_open {
-                (form("acknowledge", html! { (note("Who is on it, or a ticket")) button.primary { "Acknowledge" } }))
+                (form("acknowledge", html! {
+                    (note("Who is on it, or a ticket")) button.primary { "Acknowledge" }
+                }))
             }
             @if let Some(until) = finding.silenced_until.filter(|_| is_open) {
                 p { (Mood::Neutral.badge("silenced")) " until " (clock(until)) " UTC" }
@@ -140,7 +165,9 @@ fn actions(view: &View, finding: &Finding) -> Markup {
             } @else if is_open {
                 (form("silence", html! {
                     (note("Why"))
-                    select name="duration" aria-label="For how long" { @for time in ["1h", "4h", "1d", "7d"] { option { (time) } } }
+                    select name="duration" aria-label="For how long" {
+                        @for time in ["1h", "4h", "1d", "7d"] { option { (time) } }
+                    }
                     button { "Silence" }
                 }))
             }
@@ -154,11 +181,20 @@ fn actions(view: &View, finding: &Finding) -> Markup {
             }
             @if retest.is_none_or(|retest| retest.state != RetestState::Running) {
                 (form("retest", html! {
-                    span.hint { "After a repair." @if is_of_bandwidth(finding) { " It runs bandwidth tests on the hosts." } }
+                    span.hint {
+                        "After a repair."
+                        @if is_of_bandwidth(finding) { " It runs bandwidth tests on the hosts." }
+                    }
                     button { "Retest" }
                 }))
             }
-            @if !may { p.hint { "To acknowledge, silence or retest, " a href=(Href::to("/sign-in").with("next", view.here())) { "sign in" } " with the admin token." } }
+            @if !may {
+                p.hint {
+                    "To acknowledge, silence or retest, "
+                    a href=(Href::to("/sign-in").with("next", view.here())) { "sign in" }
+                    " with the admin token."
+                }
+            }
         },
     )
 }
@@ -186,7 +222,10 @@ fn surroundings(view: &View, map: &Map, finding: &Finding, spots: Vec<Spot>) -> 
     let selection = Selection { around: spots, ..Selection::default() };
     html! {
         section.card #place {
-            header { h2 { "In the fabric" } a href=(Href::to("/topology").with("finding", finding.id)) { "Open in the topology" } }
+            header {
+                h2 { "In the fabric" }
+                a href=(Href::to("/topology").with("finding", finding.id)) { "Open in the topology" }
+            }
             (topology::draw(view, map, lens, lit, &selection, &view.desk.status()))
             @if let Some(root) = &root { (congestion::tree(map, root)) }
         }

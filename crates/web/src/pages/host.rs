@@ -39,13 +39,14 @@ pub(super) fn page(view: &View) -> Shown {
         view.desk.paths_of(&Subject::Host { node: node.clone() }, rows_wanted(view, "paths"));
     let query = CongestionQuery { device: Some(node.to_string()), ..CongestionQuery::default() };
     let counted = view.desk.congestion(&query, usize::MAX).map(|it| it.ports).unwrap_or_default();
+    let problems = host.inventory.problems.iter().map(ToString::to_string);
     let body = html! {
         (words::heading("Host", &node, html! {
             (findings::verdict(&findings).unwrap_or_default())
             (topology::host_mood(status.state).badge(status.state))
         }))
         @if let Some(reason) = &status.reason { p.problem { "It is not measured: " (with_code(reason)) } }
-        @for problem in host.inventory.problems.iter().map(ToString::to_string).filter(|it| Some(it) != status.reason.as_ref()) {
+        @for problem in problems.filter(|it| Some(it) != status.reason.as_ref()) {
             p.problem { (with_code(&problem)) }
         }
         section.card.strip { (facts(view, &host)) }
@@ -54,15 +55,28 @@ pub(super) fn page(view: &View) -> Shown {
         section.card #history {
             header {
                 h2 { "History" }
-                (filter(view, &["nic"], html! { (menu("NIC", "nic", nic.as_ref(), nics)) noscript { button { "Show" } } }))
+                (filter(view, &["nic"], html! {
+                    (menu("NIC", "nic", nic.as_ref(), nics)) noscript { button { "Show" } }
+                }))
                 (windows)
             }
             (history::of_nic(view, (&node, nic.as_ref()), window, None)?)
         }
-        (paths::table(view, "Paths, worst first", &crossing, "No path joins it to another host. One needs a NIC on one of its rails."))
-        (ports::table("Ethernet counters", counted.iter().map(ports::whole)).note(ports::window_note(&counted)).show_if_any(view))
+        (paths::table(
+            view,
+            "Paths, worst first",
+            &crossing,
+            "No path joins it to another host. One needs a NIC on one of its rails.",
+        ))
+        (ports::table("Ethernet counters", counted.iter().map(ports::whole))
+            .note(ports::window_note(&counted))
+            .show_if_any(view))
         (bandwidth::trend_of(view, &[&node], None))
-        (events::recent(view, Href::to("/timeline").with("host", &node), |event| event.node.as_ref() == Some(&node))?)
+        (events::recent(
+            view,
+            Href::to("/timeline").with("host", &node),
+            |event| event.node.as_ref() == Some(&node),
+        )?)
     };
     Ok(Page::new(node.to_string(), Section::Topology, body))
 }
@@ -107,7 +121,9 @@ fn nic_table(view: &View, host: &HostDetail) -> Markup {
             false => Cell::new(
                 names.join(", "),
                 html! { @for (switch, it) in ends {
-                    div title=[it.description.as_ref()] { (words::link(switch, Some(Href::switch(switch)))) " " (it.port) }
+                    div title=[it.description.as_ref()] {
+                        (words::link(switch, Some(Href::switch(switch)))) " " (it.port)
+                    }
                 } },
             ),
         }

@@ -124,14 +124,25 @@ pub(super) fn page(view: &View) -> Shown {
         section.card #heatmap {
             header {
                 h2 { (square.title(view, "→")) }
-                (choice(view, "fabric", fabric_name(fabric), fabrics.iter().map(|it| (fabric_name(*it), title(it)))))
-                (choice(view, "show", if measure == Measure::Loss { "loss" } else { "time" }, [("time", "Round trip"), ("loss", "Loss")]))
+                (choice(
+                    view,
+                    "fabric",
+                    fabric_name(fabric),
+                    fabrics.iter().map(|it| (fabric_name(*it), title(it))),
+                ))
+                @let shown = if measure == Measure::Loss { "loss" } else { "time" };
+                (choice(view, "show", shown, [("time", "Round trip"), ("loss", "Loss")]))
             }
             @if !fabric.1.is_rdma() { p.hint { "These are UDP's timings. They say nothing about RDMA." } }
             (square.show(view, "from ↓  to →", placed, |paths| measure.tile(paths)))
             (measure.legend())
         }
-        (paths::table(view, "The worst paths here", &worst(view, &figures, measure), "No path is planned between these hosts. Choose a cell that has a figure."))
+        (paths::table(
+            view,
+            "The worst paths here",
+            &worst(view, &figures, measure),
+            "No path is planned between these hosts. Choose a cell that has a figure.",
+        ))
         (classes(view, &status.classes))
     };
     Ok(Page::new("Latency", Section::Latency, body))

@@ -45,8 +45,17 @@ pub(super) fn page(view: &View) -> Shown {
                 .with_any("Rate", facts.rate_gbit_per_s.map(|it| Unit::GigabitsPerSecond.show(it)))
                 .with_any("Load", paint.load(cable).map(|it| Unit::Ratio.show(it)))
                 .with_any("Congestion", paint.strain_title(cable))
-                .with_any("Rail", facts.rail.as_ref().map(|it| words::link(it, Some(Href::to("/topology").with("rail", it)))))
-                .with_any("Subnet", facts.subnet.map(|id| words::link(id, Some(Href::to("/topology/subnets")))))
+                .with_any(
+                    "Rail",
+                    facts.rail.as_ref().map(|it| words::link(
+                        it,
+                        Some(Href::to("/topology").with("rail", it)),
+                    )),
+                )
+                .with_any(
+                    "Subnet",
+                    facts.subnet.map(|id| words::link(id, Some(Href::to("/topology/subnets")))),
+                )
                 .with("Probed by", counted(crossing.total, "path")))
         }
         (findings::table(view, "findings", "Findings", &findings).first(5).show_if_any(view))
@@ -54,14 +63,25 @@ pub(super) fn page(view: &View) -> Shown {
             section.card #history {
                 header { h2 { "History" } @if nic.is_some() { (windows) } }
                 (history::of_paths(view, &crossing.paths, findings.first())?)
-                @if let Some(nic) = nic { (history::of_nic(view, (&nic.node, Some(&nic.nic)), window, None)?) }
+                @if let Some(nic) = nic {
+                    (history::of_nic(view, (&nic.node, Some(&nic.nic)), window, None)?)
+                }
             }
         }
         @if facts.subnet.is_some() { (errors(view, &map, cable)) } @else {
             (ports::table("Counters at both ends", rows).note(ports::window_note(&loads))
-                .show(view, "Neither end reports counters. Add the switches under `[[switches]]` in the server's configuration."))
+                .show(
+                    view,
+                    "Neither end reports counters. Add the switches under `[[switches]]` in the \
+                        server's configuration.",
+                ))
         }
-        (paths::table(view, "Paths through it, worst first", &crossing, "No probe is known to cross it. `railsight coverage` says what would change that."))
+        (paths::table(
+            view,
+            "Paths through it, worst first",
+            &crossing,
+            "No probe is known to cross it. `railsight coverage` says what would change that.",
+        ))
         (events::recent(view, Href::to("/timeline").with("text", map.end_name(cable, 0)), is_about_it)?)
     };
     Ok(Page::new(name, Section::Topology, body))

@@ -28,7 +28,8 @@ pub(super) fn page(view: &View) -> Shown {
     let body = html! {
         (verdict(&status, &coverage))
         (open.first(12).show(view, match silenced {
-            0 => "Nothing is known to be wrong. Before a job, `railsight gate` checks its hosts' bandwidth too.",
+            0 => "Nothing is known to be wrong. Before a job, `railsight gate` checks its hosts' \
+                bandwidth too.",
             _ => "None but silenced ones, which are under Findings.",
         }))
         div.pair { (unmeasured(view, &status, &coverage)) (ages(view, &status)?) }
@@ -93,18 +94,31 @@ fn verdict(status: &Status, coverage: &Coverage) -> Markup {
     };
     let tile = |href: &str, done: usize, all: usize, what: &str| {
         html! {
-            a.stat href=(href) { b { (grouped(done as u64)) span.faint { " / " (grouped(all as u64)) } } (what) }
+            a.stat href=(href) {
+                b { (grouped(done as u64)) span.faint { " / " (grouped(all as u64)) } } (what)
+            }
         }
     };
     html! {
         section class={ "verdict " (mood.class()) } {
             div { h1 { (title) } p {
                 (with_code(&why))
-                @if by_udp(status) > 0 { " " b { (counted(by_udp(status), "host")) " probed by UDP only, which says nothing about RDMA." } }
+                @if by_udp(status) > 0 {
+                    " "
+                    b {
+                        (counted(by_udp(status), "host"))
+                        " probed by UDP only, which says nothing about RDMA."
+                    }
+                }
             } }
             (tile("/topology#hosts", measured, hosts, "hosts measured"))
             (tile("#gaps", totals.nics - totals.nics_unmeasured, totals.nics, "NICs measured"))
-            (tile("/topology#thin-links", totals.links - totals.links_unmeasured, totals.links, "switch links probed"))
+            (tile(
+                "/topology#thin-links",
+                totals.links - totals.links_unmeasured,
+                totals.links,
+                "switch links probed",
+            ))
         }
     }
 }
@@ -137,7 +151,10 @@ fn unmeasured(view: &View, status: &Status, coverage: &Coverage) -> Markup {
         @if totals.nics == 0 {
             (words::nothing("Everything, until an agent reports a NIC."))
         } @else if gaps.is_empty() {
-            (words::nothing("Nothing. Probes reach every NIC and every known link, and every host has a fresh bandwidth figure."))
+            (words::nothing(
+                "Nothing. Probes reach every NIC and every known link, and every host has a fresh \
+                    bandwidth figure.",
+            ))
         } @else {
             ul.lines { @for (count, noun, what, href) in gaps {
                 li { a href=(href) { b { (counted(count, noun)) } } " " (what) }

@@ -58,7 +58,9 @@ pub(super) fn page(view: &View) -> Shown {
         }))
         section.card #history {
             header { h2 { "All paths of its two NICs" } (windows) }
-            @for end in [&path.source, &path.target] { (history::of_nic(view, (&end.node, Some(&end.nic)), window, None)?) }
+            @for end in [&path.source, &path.target] {
+                (history::of_nic(view, (&end.node, Some(&end.nic)), window, None)?)
+            }
         }
         @if between.total > 0 { (paths::table(view, "Other paths between these hosts", &between, "")) }
     };
@@ -77,7 +79,12 @@ fn way(view: &View, map: &Map, [from, to]: [&NicId; 2], legs: &[Leg]) -> Markup 
             .iter()
             .find(is_here)
             .and_then(|it| findings::verdict(std::slice::from_ref(it)));
-        html! { li { (words::link(text, cable.and_then(|it| map.cable_href(it)))) " " (here.unwrap_or_default()) } }
+        html! {
+            li {
+                (words::link(text, cable.and_then(|it| map.cable_href(it)))) " "
+                (here.unwrap_or_default())
+            }
+        }
     };
     let access = |nic: &NicId, [near, far]: [usize; 2]| match map
         .host(&nic.node)
@@ -94,8 +101,13 @@ fn way(view: &View, map: &Map, [from, to]: [&NicId; 2], legs: &[Leg]) -> Markup 
         (access(from, [0, 1]))
         @for leg in legs {
             @let ends = Vec::from_iter(leg.from.iter().chain(&leg.to).cloned());
-            @let others = if leg.candidates > 1 { format!(", by one of {} cables", leg.candidates) } else { String::new() };
-            (step(format!("{} → {}{others}", end(&leg.from), end(&leg.to)), map.cable(&ends).filter(|_| leg.candidates == 1)))
+            @let others = if leg.candidates > 1 {
+                format!(", by one of {} cables", leg.candidates)
+            } else { String::new() };
+            (step(
+                format!("{} → {}{others}", end(&leg.from), end(&leg.to)),
+                map.cable(&ends).filter(|_| leg.candidates == 1),
+            ))
         }
         (access(to, [1, 0]))
     } }

@@ -100,7 +100,11 @@ pub(super) fn page(view: &View) -> Shown {
             .column("Name", |it| Cell::link(&it.name, it.href.clone()))
             .column("Kind", |it| Cell::text(&it.kind))
             .column("Matched by", |it| Cell::text(it.by.as_deref().unwrap_or("its name")))
-            .show(view, "Nothing was found. Try part of a host's or a switch's name, an IP address, a GUID, or a finding's id such as `F12`."))
+            .show(
+                view,
+                "Nothing was found. Try part of a host's or a switch's name, an IP address, a \
+                    GUID, or a finding's id such as `F12`.",
+            ))
     };
     Ok(Page { title: "Search".into(), section: None, body })
 }

@@ -1,9 +1,9 @@
 //! InfiniBand subnets: their managers and partitions.
 
-use maud::html;
+use maud::{Markup, html};
 use railsight_api::SubnetStatus;
 use railsight_model::ib::SmState;
-use railsight_model::{Subject, text};
+use railsight_model::{DeviceRef, Pkey, Subject, text};
 
 use super::topology;
 use crate::href::Href;
@@ -26,63 +26,84 @@ fn management(subnet: &SubnetStatus) -> Cell {
 
 pub(super) fn page(view: &View) -> Shown {
     let subnets = view.desk.status().subnets;
-    let managers =
-        subnets.iter().flat_map(|subnet| subnet.managers.iter().map(|it| (subnet.id, it)));
-    let partitions = subnets
-        .iter()
-        .flat_map(|subnet| view.desk.partitions(subnet.id).into_iter().map(|it| (subnet.id, it)));
-    let details =
-        Vec::from_iter(subnets.iter().filter_map(|subnet| view.desk.subnet(subnet.id).ok()));
-    let missing =
-        details.iter().flat_map(|detail| detail.missing.iter().map(|it| (detail.status.id, it)));
     let of_subnets =
         view.findings.iter().filter(|it| matches!(it.diagnosis.subject, Subject::Subnet { .. }));
+    let findings = findings::table(view, "findings", "Findings about whole subnets", of_subnets);
+    let body = html! {
+        (topology::tabs(view))
+        (findings.show_if_any(view))
+        (summary(view, &subnets))
+        @if !subnets.is_empty() {
+            (managers(view, &subnets))
+            (partitions(view, &subnets))
+            (missing(view, &subnets))
+        }
+    };
+    Ok(Page::new("InfiniBand subnets", Section::Topology, body))
+}
+
+fn summary(view: &View, subnets: &[SubnetStatus]) -> Markup {
+    let if_empty = "No agent has found an InfiniBand subnet. To sweep one, an agent in it needs \
+        access to its port's `umad` device.";
+    Table::new("subnets", "Subnets", subnets)
+        .column("Subnet", |it| Cell::text(it.id))
+        .column("Management", |it| management(it))
+        .count("Switches", |it| it.switches)
+        .count("Adapters", |it| it.adapters)
+        .count("Links", |it| it.links)
+        .count("Missing", |it| it.missing_links)
+        .column("Swept", |it| Cell::ago(it.swept_at, view.now))
+        .column("By", |it| Cell::host(&it.sweeper))
+        .show(view, if_empty)
+}
+
+fn managers(view: &View, subnets: &[SubnetStatus]) -> Markup {
+    let rows = subnets.iter().flat_map(|subnet| subnet.managers.iter().map(|it| (subnet.id, it)));
+    Table::new("managers", "Subnet managers", rows)
+        .column("Subnet", |(id, _)| Cell::text(id))
+        .column("Manager", |(_, it)| Cell::link(&it.name, Href::switch(format!("0x{}", it.guid))))
+        .column("State", |(_, it)| match it.state {
+            Some(SmState::Master) => Cell::badge(Mood::Good, "master"),
+            Some(state) => Cell::badge(Mood::Neutral, spaced(state)),
+            None => Cell::badge(Mood::Warning, "does not answer"),
+        })
+        .column("Priority", |(_, it)| Cell::any(it.priority))
+        .column("GUID", |(_, it)| Cell::text(format_args!("0x{}", it.guid)))
+        .show(view, "No manager is running. Start `railsight sm` on a host in the subnet.")
+}
+
+fn partitions(view: &View, subnets: &[SubnetStatus]) -> Markup {
+    let of = |id| view.desk.partitions(id).into_iter().map(move |it| (id, it));
+    let key = |number| match Pkey(number) {
+        Pkey::DEFAULT => format!("{} (default)", Pkey::DEFAULT),
+        key => key.to_string(),
+    };
     let members = |names: &[String]| match names {
         [] => Cell::unknown(),
         _ => Cell::new(names.join(", "), html! { (text::list(names)) }),
     };
-    let body = html! {
-        (topology::tabs(view))
-        (findings::table(view, "findings", "Findings about whole subnets", of_subnets).show_if_any(view))
-        (Table::new("subnets", "Subnets", &subnets)
-            .column("Subnet", |it| Cell::text(it.id))
-            .column("Management", |it| management(it))
-            .count("Switches", |it| it.switches)
-            .count("Adapters", |it| it.adapters)
-            .count("Links", |it| it.links)
-            .count("Missing", |it| it.missing_links)
-            .column("Swept", |it| Cell::ago(it.swept_at, view.now))
-            .column("By", |it| Cell::host(&it.sweeper))
-            .show(view, "No agent has found an InfiniBand subnet. To sweep one, an agent in it needs access to its port's `umad` device."))
-        @if !subnets.is_empty() {
-            (Table::new("managers", "Subnet managers", managers)
-                .column("Subnet", |(id, _)| Cell::text(id))
-                .column("Manager", |(_, it)| Cell::link(&it.name, Href::switch(format_args!("0x{}", it.guid))))
-                .column("State", |(_, it)| match it.state {
-                    Some(SmState::Master) => Cell::badge(Mood::Good, "master"),
-                    Some(state) => Cell::badge(Mood::Neutral, spaced(state)),
-                    None => Cell::badge(Mood::Warning, "does not answer"),
-                })
-                .column("Priority", |(_, it)| Cell::any(it.priority))
-                .column("GUID", |(_, it)| Cell::text(format_args!("0x{}", it.guid)))
-                .show(view, "No manager is running. Start `railsight sm` on a host in the subnet."))
-            (Table::new("partitions", "Partitions", partitions)
-                .note(html! { "As the adapters' ports hold them. Two limited members cannot talk to each other." })
-                .column("Subnet", |(id, _)| Cell::text(id))
-                .column("Key", |(_, it)| Cell::text(format_args!("{:#06x}{}", it.number, if it.number == 0x7fff { " (default)" } else { "" })))
-                .count("Full", |(_, it)| it.full_members.len())
-                .prose("Full members", |(_, it)| members(&it.full_members))
-                .count("Limited", |(_, it)| it.limited_members.len())
-                .prose("Limited members", |(_, it)| members(&it.limited_members))
-                .show(view, "The sweep could read no port's partition keys. If the subnet has an M_Key, give it to the agent."))
-            (Table::new("missing", "Cables that were there, and are not", missing)
-                .column("Subnet", |(id, _)| Cell::text(id))
-                .column("Cable", |(_, it)| {
-                    Cell::link(Vec::from_iter(it.ends.iter().map(ToString::to_string)).join(" ↔ "), Href::cable(&it.ends))
-                })
-                .column("Gone", |(_, it)| Cell::ago(it.since, view.now))
-                .show_if_any(view))
-        }
-    };
-    Ok(Page::new("InfiniBand subnets", Section::Topology, body))
+    let note = "As the adapters' ports hold them. Two limited members cannot talk to each other.";
+    let if_empty = "The sweep could read no port's partition keys. If the subnet has an M_Key, \
+        give it to the agent.";
+    Table::new("partitions", "Partitions", subnets.iter().flat_map(|subnet| of(subnet.id)))
+        .note(html! { (note) })
+        .column("Subnet", |(id, _)| Cell::text(id))
+        .column("Key", |(_, it)| Cell::text(key(it.number)))
+        .count("Full", |(_, it)| it.full_members.len())
+        .prose("Full members", |(_, it)| members(&it.full_members))
+        .count("Limited", |(_, it)| it.limited_members.len())
+        .prose("Limited members", |(_, it)| members(&it.limited_members))
+        .show(view, if_empty)
+}
+
+fn missing(view: &View, subnets: &[SubnetStatus]) -> Markup {
+    let details = subnets.iter().filter_map(|subnet| view.desk.subnet(subnet.id).ok());
+    let rows = details.flat_map(|it| it.missing.into_iter().map(move |link| (it.status.id, link)));
+    let name =
+        |ends: &[DeviceRef]| Vec::from_iter(ends.iter().map(|it| it.to_string())).join(" ↔ ");
+    Table::new("missing", "Cables that were there, and are not", rows)
+        .column("Subnet", |(id, _)| Cell::text(id))
+        .column("Cable", |(_, it)| Cell::link(name(&it.ends), Href::cable(&it.ends)))
+        .column("Gone", |(_, it)| Cell::ago(it.since, view.now))
+        .show_if_any(view)
 }

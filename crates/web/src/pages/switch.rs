@@ -71,8 +71,15 @@ pub(super) fn page(view: &View) -> Shown {
         section.card.strip { (facts) }
         (findings::table(view, "findings", "Findings", &findings).first(5).show_if_any(view))
         @if let Some(device) = device { (cabled(view, &map, &paint, &status, device)?) }
-        (ports::table("Ethernet counters", counted.iter().map(ports::whole)).first(10).note(ports::window_note(&counted)).show_if_any(view))
-        (events::recent(view, Href::to("/timeline").with("text", name), |event| events::mentions(&event.summary, name))?)
+        (ports::table("Ethernet counters", counted.iter().map(ports::whole))
+            .first(10)
+            .note(ports::window_note(&counted))
+            .show_if_any(view))
+        (events::recent(
+            view,
+            Href::to("/timeline").with("text", name),
+            |event| events::mentions(&event.summary, name),
+        )?)
     };
     Ok(Page::new(name, Section::Topology, body))
 }
@@ -83,7 +90,9 @@ fn telemetry(view: &View, counters: Option<&Congestion>, name: &str) -> Markup {
     html! { @match status {
         None => { "not read. Add it under " code { "[[switches]]" } " in the server's configuration" }
         Some(status) => {
-            ((if status.state == SwitchState::Reporting { Mood::Good } else { Mood::Warning }).badge(status.state))
+            ((if status.state == SwitchState::Reporting { Mood::Good } else {
+                Mood::Warning
+            }).badge(status.state))
             @if let Some(at) = status.last_seen_at { " " (ago(at, view.now)) }
             @if let Some(error) = &status.error { " " (error) }
         }

@@ -68,11 +68,18 @@ pub(super) fn page(view: &View) -> Shown {
                 (menu("Looking back", "since", Some(since), WINDOWS.map(|it| (it, it))))
                 button { "Show" }
             }))
-            @if let Some(until) = until { p.hint { "Up to " (clock(until)) " UTC. " a href=(view.here().without("until")) { "Go to the present" } } }
+            @if let Some(until) = until {
+                p.hint {
+                    "Up to " (clock(until)) " UTC. "
+                    a href=(view.here().without("until")) { "Go to the present" }
+                }
+            }
         }
         (events::table(view, "Events, latest first", &found).first(wanted)
             .show(view, "Nothing of that kind happened in this time. Look further back, or clear a filter."))
-        @if let Some(older) = older { p.more { a href=(view.here().with("until", older)) { "Older events" } } }
+        @if let Some(older) = older {
+            p.more { a href=(view.here().with("until", older)) { "Older events" } }
+        }
     };
     Ok(Page::new("Timeline", Section::Timeline, body))
 }

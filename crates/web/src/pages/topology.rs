@@ -60,7 +60,10 @@ pub(super) fn page(view: &View) -> Shown {
                 }))
             }
             @if let Some(title) = title {
-                p.focus { span { (title) } a href=(view.here().without("finding").without("pauses")) { "Show everything" } }
+                p.focus {
+                    span { (title) }
+                    a href=(view.here().without("finding").without("pauses")) { "Show everything" }
+                }
             }
             (draw(view, &map, lens, lit, &selection, &status))
         }
@@ -90,10 +93,15 @@ pub(super) fn draw(
         |host: DeviceIx| Some(here.clone().with("group", groups.get(map[host].node.as_ref()?)?));
     let paint = Paint::new(map, lens, &view.findings, &status.hosts);
     let drawing = Drawing { map, paint: &paint, lit: lit.into_iter().collect(), unfold: &unfold };
-    drawing.show(selection).unwrap_or_else(|| nothing(match map.cables().next() {
-        None => "No cable is known yet. Start `railsight agent` on the hosts, with LLDP on at their switches.",
-        Some(_) => "Nothing is cabled there. Choose another rail or leaf group.",
-    }))
+    drawing.show(selection).unwrap_or_else(|| {
+        nothing(match map.cables().next() {
+            None => {
+                "No cable is known yet. Start `railsight agent` on the hosts, with LLDP on at \
+            their switches."
+            }
+            Some(_) => "Nothing is cabled there. Choose another rail or leaf group.",
+        })
+    })
 }
 
 struct Focus {

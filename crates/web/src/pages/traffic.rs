@@ -41,11 +41,21 @@ fn query(view: &View, by: Scope) -> TrafficQuery {
 
 fn why_empty(seen: &TrafficView) -> String {
     match &seen.collector.listeners[..] {
-        [] => "The server takes no flows. Start it with `--flow-listen 0.0.0.0:6343`, and have the switches export sFlow or IPFIX to it.".into(),
-        listeners if seen.collector.counts.records == 0 => {
-            format!("No flow has come yet. Have the switches export sFlow, IPFIX or NetFlow v9 to UDP `{}`.", listeners[0])
+        [] => {
+            "The server takes no flows. Start it with `--flow-listen 0.0.0.0:6343`, and have the \
+            switches export sFlow or IPFIX to it."
+                .into()
         }
-        _ => "No such traffic was seen lately. Clear a filter, or check the exporters with `railsight top`.".into(),
+        listeners if seen.collector.counts.records == 0 => {
+            format!(
+                "No flow has come yet. Have the switches export sFlow, IPFIX or NetFlow v9 to UDP \
+                    `{}`.",
+                listeners[0],
+            )
+        }
+        _ => "No such traffic was seen lately. Clear a filter, or check the exporters with \
+            `railsight top`."
+            .into(),
     }
 }
 
@@ -68,25 +78,39 @@ pub(super) fn page(view: &View) -> Shown {
     let first = answers.as_ref().ok().map(|answers| &answers[0]);
     let body = html! {
         (congestion::tabs(view))
-        @if let Some(seen) = first.filter(|it| it.collector.counts.records == 0) { section.card { (nothing(&why_empty(seen))) } } @else {
+        @if let Some(seen) = first.filter(|it| it.collector.counts.records == 0) {
+            section.card { (nothing(&why_empty(seen))) }
+        } @else {
             section.card {
                 header {
-                    (choice(view, "by", if is_by_place { "place" } else { "who" }, [("who", "Who talks"), ("place", "Where")]))
-                    (choice(view, "worst", view.text("worst").unwrap_or("last"), [("last", "Busiest first"), ("first", "Lowest score first")]))
+                    @let by = if is_by_place { "place" } else { "who" };
+                    (choice(view, "by", by, [("who", "Who talks"), ("place", "Where")]))
+                    (choice(
+                        view,
+                        "worst",
+                        view.text("worst").unwrap_or("last"),
+                        [("last", "Busiest first"), ("first", "Lowest score first")],
+                    ))
                     (filter(view, &FILTERS, html! {
-                        (field(view, "Service", "service", "any")) (field(view, "Endpoint", "endpoint", "host or address"))
+                        (field(view, "Service", "service", "any"))
+                        (field(view, "Endpoint", "endpoint", "host or address"))
                         (field(view, "Seen by", "device", "a switch")) button { "Show" }
                     }))
                 }
                 @if let Some(seen) = first { p.hint {
-                    "Over the last " (format!("{:.0}", seen.window_s)) " s. Congestion, latency and drops each score 100 at best, and the lowest of them is the score. A dash is what the exporters do not tell."
+                    "Over the last " (format!("{:.0}", seen.window_s))
+                    " s. Congestion, latency and drops each score 100 at best, and the lowest of \
+                        them is the score. A dash is what the exporters do not tell."
                 } }
             }
             @match &answers {
                 Err(mistake) => p.problem role="alert" { (with_code(&mistake.to_string())) }
                 Ok(answers) => {
-                    (findings::table(view, "findings", "Findings about traffic", &answers[0].findings).show_if_any(view))
-                    @for (&(_, id, title), seen) in scopes.iter().zip(answers) { (table(view, id, title, seen)) }
+                    (findings::table(view, "findings", "Findings about traffic", &answers[0].findings)
+                        .show_if_any(view))
+                    @for (&(_, id, title), seen) in scopes.iter().zip(answers) {
+                        (table(view, id, title, seen))
+                    }
                 }
             }
         }
@@ -96,7 +120,11 @@ pub(super) fn page(view: &View) -> Shown {
 
 fn score(score: Option<u8>) -> Cell {
     Cell::number(Unit::Count, score.map(f64::from)).shown(|text| match score {
-        Some(score) => html! { span class={ "swatch score " (Tone::of(100.0 - f64::from(score), SCORE_STEPS).class()) } { (score) } },
+        Some(score) => html! {
+            span class={ "swatch score " (Tone::of(100.0 - f64::from(score), SCORE_STEPS).class()) } {
+                (score)
+            }
+        },
         None => text,
     })
 }
@@ -106,7 +134,7 @@ fn conversation_href(it: &Conversation) -> Href {
         SocketAddr::new(it.source, it.source_port),
         SocketAddr::new(it.destination, it.destination_port),
     );
-    Href::to("/traffic/conversation").with("endpoint", source).with("peer", destination)
+    Href::conversation(source, destination)
 }
 
 fn hosts(it: &Conversation) -> Option<String> {
@@ -165,7 +193,10 @@ pub(super) fn conversation(view: &View) -> Shown {
                 .with("Service", format!("{} ({})", it.service, it.protocol))
                 .with("Rate", Unit::GigabitsPerSecond.show(row.gbit_per_s))
                 .with("Peak", Unit::GigabitsPerSecond.show(it.peak_gbit_per_s))
-                .with_any("Queue pairs", (!it.queue_pairs.is_empty()).then(|| railsight_model::text::list(&it.queue_pairs)))
+                .with_any(
+                    "Queue pairs",
+                    (!it.queue_pairs.is_empty()).then(|| railsight_model::text::list(&it.queue_pairs)),
+                )
                 .with("Last seen", ago(it.ended_at, view.now))) }
             (Table::new("hops", "Where it was seen, along its way", &it.seen)
                 .column("Device", |it| Cell::link(&it.device, Href::to("/search").with("q", &it.device)))

@@ -109,7 +109,9 @@ impl Chart {
             figure.chart {
                 figcaption {
                     b { (self.title) }
-                    @for (place, line) in named.iter().enumerate() { (key(&style(place), line.name.as_deref().unwrap_or_default())) }
+                    @for (place, line) in named.iter().enumerate() {
+                        (key(&style(place), line.name.as_deref().unwrap_or_default()))
+                    }
                     @if named.len() < self.lines.len() { (key("others", self.background)) }
                     @if let Some((name, _)) = self.rule { (key("rule", name)) }
                     @if let Some((name, _)) = &self.shade { span { i.shade {} (name) } }
@@ -117,20 +119,30 @@ impl Chart {
                 svg viewBox={ "0 0 " (WIDTH) " " (HEIGHT) } role="img" aria-label=(self.title) {
                     @if let Some((_, time)) = &self.shade {
                         @let [start, end] = [time.start, time.end].map(|at| scale.x(seconds(at)));
-                        rect.shade x=(start) y=(DOWN.start) width=(tenths(end - start).max(1.0)) height=(DOWN.end - DOWN.start) {}
+                        rect.shade x=(start) y=(DOWN.start) width=(tenths(end - start).max(1.0))
+                            height=(DOWN.end - DOWN.start) {}
                     }
                     @for &level in &levels {
                         path.grid d={ "M" (ACROSS.start) " " (scale.y(level)) "H" (ACROSS.end) } {}
-                        text.end x=(ACROSS.start - 6.0) y=(scale.y(level) + 3.5) { (self.unit.show(level).replace(".00 ", " ").replace(".0 ", " ").replace(".0%", "%")) }
+                        text.end x=(ACROSS.start - 6.0) y=(scale.y(level) + 3.5) {
+                            (self.unit.show(level)
+                                .replace(".00 ", " ")
+                                .replace(".0 ", " ")
+                                .replace(".0%", "%"))
+                        }
                     }
                     @for (at, label) in self.ticks(&scale.across) {
                         text.middle x=(scale.x(at).min(WIDTH - 22.0)) y=(DOWN.end + 16.0) { (label) }
                     }
-                    @for line in self.lines.iter().filter(|line| line.name.is_none()) { (self.stroke(line, "others", &scale)) }
+                    @for line in self.lines.iter().filter(|line| line.name.is_none()) {
+                        (self.stroke(line, "others", &scale))
+                    }
                     @if let Some((_, level)) = self.rule {
                         path.stroke.rule d={ "M" (ACROSS.start) " " (scale.y(level)) "H" (ACROSS.end) } {}
                     }
-                    @for (place, line) in named.iter().enumerate().rev() { (self.stroke(line, &style(place), &scale)) }
+                    @for (place, line) in named.iter().enumerate().rev() {
+                        (self.stroke(line, &style(place), &scale))
+                    }
                     (self.readouts(&named, &scale))
                 }
             }
@@ -190,7 +202,10 @@ impl Chart {
                 }
             }
         }
-        html! { path class={ "stroke " (style) } d=(stroke) {} path class={ "stroke dots " (style) } d=(dots) {} }
+        html! {
+            path class={ "stroke " (style) } d=(stroke) {}
+            path class={ "stroke dots " (style) } d=(dots) {}
+        }
     }
 
     /// Each tells the highest value of each line within it.
@@ -206,10 +221,14 @@ impl Chart {
             }
         }
         html! { @for (column, (at, values)) in columns {
-            rect.readout x=(tenths(column as f64 * width)) y=(DOWN.start) width=(tenths(width)) height=(DOWN.end - DOWN.start) {
+            rect.readout x=(tenths(column as f64 * width)) y=(DOWN.start) width=(tenths(width))
+                height=(DOWN.end - DOWN.start) {
                 title {
                     (self.place(at, "%b %-d %H:%M:%S"))
-                    @for (line, value) in values { " · " (lines[line].name.as_deref().unwrap_or_default()) " " (self.unit.show(value)) }
+                    @for (line, value) in values {
+                        " · " (lines[line].name.as_deref().unwrap_or_default()) " "
+                        (self.unit.show(value))
+                    }
                 }
             }
         } }
@@ -217,7 +236,14 @@ impl Chart {
 }
 
 fn key(style: &str, name: &str) -> Markup {
-    html! { span { svg.key viewBox="0 0 22 8" aria-hidden="true" { path class={ "stroke " (style) } d="M1 4H21" {} } (name) } }
+    html! {
+        span {
+            svg.key viewBox="0 0 22 8" aria-hidden="true" {
+                path class={ "stroke " (style) } d="M1 4H21" {}
+            }
+            (name)
+        }
+    }
 }
 
 /// From 0 to `highest` or just above, in a few round steps.

@@ -14,7 +14,9 @@ pub(crate) fn pages(view: &View, title: &str, pages: &[(&str, Href)]) -> Markup 
             h1 { (title) }
             nav.tabs aria-label=(title) {
                 @for (title, href) in pages {
-                    a href=(href) aria-current=[(href.path() == view.href.path()).then_some("page")] { (title) }
+                    a href=(href) aria-current=[(href.path() == view.href.path()).then_some("page")] {
+                        (title)
+                    }
                 }
             }
         }
@@ -32,7 +34,8 @@ pub(crate) fn choice<V: Display, T: Display>(
     html! {
         nav.choice aria-label=(key) {
             @for (value, title) in options {
-                a href=(view.here().with(key, &value)) aria-current=[(value.to_string() == chosen).then_some("true")] { (title) }
+                a href=(view.here().with(key, &value))
+                    aria-current=[(value.to_string() == chosen).then_some("true")] { (title) }
             }
         }
     }
@@ -73,6 +76,10 @@ pub(crate) fn menu<V: Display, T: Display>(
 
 pub(crate) fn field(view: &View, label: &str, key: &str, example: &str) -> Markup {
     html! {
-        label { span { (label) } input name=(key) value=[view.text(key)] placeholder=(example) spellcheck="false"; }
+        label {
+            span {
+                (label)
+            } input name=(key) value=[view.text(key)] placeholder=(example) spellcheck="false";
+        }
     }
 }

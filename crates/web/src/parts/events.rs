@@ -48,7 +48,9 @@ pub(crate) fn recent(
 ) -> Result<Markup, Refusal> {
     let events =
         view.wait(view.desk.events(view.now - RECENT..=view.now, MAX_RECENT, is_wanted))?;
-    let note = html! { "In the last 7 days. " a href=(timeline.with("since", "90d")) { "Open in the timeline" } };
+    let note = html! {
+        "In the last 7 days. " a href=(timeline.with("since", "90d")) { "Open in the timeline" }
+    };
     Ok(table(view, "Events", &events)
         .first(8)
         .note(note)

@@ -74,7 +74,8 @@ pub(crate) fn around(view: &View, page: &Page) -> Markup {
             a.brand href="/" { (logo()) "railsight" }
             nav #sections aria-label="Sections" {
                 @for (section, title, path, key) in SECTIONS {
-                    a href=(path) data-key=(key) aria-current=[(page.section == Some(section)).then_some("page")] {
+                    a href=(path) data-key=(key)
+                        aria-current=[(page.section == Some(section)).then_some("page")] {
                         (title)
                         @if section == Section::Findings && alarms > 0 {
                             span.count.critical[worst == Some(Severity::Critical)] { (alarms) }
@@ -96,12 +97,18 @@ pub(crate) fn around(view: &View, page: &Page) -> Markup {
         p #lost-touch role="alert" hidden {}
         main #main tabindex="-1" {
             @if view.map_age.get() > OLD_MAP {
-                p.problem #old-map { "Cables and their load are as of " (ago(view.now - view.map_age.get(), view.now)) ". They are being read again." }
+                p.problem #old-map {
+                    "Cables and their load are as of " (ago(view.now - view.map_age.get(), view.now))
+                    ". They are being read again."
+                }
             }
             (page.body)
         }
         footer {
-            span #made-at { "As of " time datetime=(view.now) { (view.now.strftime("%Y-%m-%d %H:%M:%S")) } ". All times are UTC." }
+            span #made-at {
+                "As of " time datetime=(view.now) { (view.now.strftime("%Y-%m-%d %H:%M:%S")) }
+                ". All times are UTC."
+            }
             span { "railsight " (env!("CARGO_PKG_VERSION")) }
             form method="post" action="/sign-out" {
                 (if view.visitor.role == Role::Admin { "Admin" } else { "Read-only" }) " · "

@@ -96,10 +96,15 @@ impl<'a> Square<'a> {
                         @let at = y * columns.len() + x;
                         @if cells[at].is_empty() { td {} } @else {
                             @let tile = tile(&cells[at]);
-                            @let href = if row.len() * column.len() == 1 { tile.href } else { open(row, column) };
+                            @let href = if row.len() * column.len() == 1 { tile.href } else {
+                                open(row, column)
+                            };
                             td { a class={ (tile.tone.class()) " " (tile.mark) } href=(href)
                                 tabindex=(if entrance == Some(at) { 0 } else { -1 })
-                                title={ (row_labels[y]) ", " (column_labels[x]) ": " (tile.title) } { (tile.text) } }
+                                title={ (row_labels[y]) ", " (column_labels[x]) ": " (tile.title) } {
+                                    (tile.text)
+                                }
+                                }
                         }
                     }
                 } } }

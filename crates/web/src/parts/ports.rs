@@ -78,5 +78,8 @@ pub(crate) fn table<'a>(title: &str, rows: impl Iterator<Item = Row<'a>>) -> Tab
 
 pub(crate) fn window_note(ports: &[PortLoad]) -> Markup {
     let window = ports.iter().map(|port| port.window_s).fold(0.0, f64::max);
-    html! { "Over the last " (format!("{window:.0}")) " s, worst first. A dash is what the device does not count." }
+    html! {
+        "Over the last " (format!("{window:.0}"))
+        " s, worst first. A dash is what the device does not count."
+    }
 }

@@ -196,7 +196,11 @@ impl<'a, T> Table<'a, T> {
             section.card id=(id) {
                 header {
                     h2 { (self.title) @if self.total > 0 { " " span.faint { (grouped(self.total as u64)) } } }
-                    @if shown > 0 { a.export href=(with("csv", &id)) download aria-label={ (self.title) " as CSV" } { "CSV" } }
+                    @if shown > 0 {
+                        a.export href=(with("csv", &id)) download aria-label={ (self.title) " as CSV" } {
+                            "CSV"
+                        }
+                    }
                 }
                 @if let Some(note) = self.note.as_ref().filter(|_| shown > 0) { div.hint { (note) } }
                 @if shown == 0 { (words::nothing(if_empty)) } @else {
@@ -204,22 +208,30 @@ impl<'a, T> Table<'a, T> {
                         thead { tr { @for (place, column) in self.columns.iter().enumerate() {
                             @let is_falling = order.filter(|it| it.0 == place).map(|it| it.1);
                             // Of figures, the largest are of interest first.
-                            @let next = if is_falling.map_or(column.unit.is_some(), |it| !it) { "down" } else { "up" };
+                            @let next = if is_falling.map_or(column.unit.is_some(), |it| !it) {
+                                "down"
+                            } else { "up" };
                             th.number[column.unit.is_some()] scope="col"
                                 aria-sort=[is_falling.map(|it| if it { "descending" } else { "ascending" })] {
-                                a href={ (with("sort", &format!("{id}.{place}.{next}"))) "#" (id) } { (column.title) }
+                                a href={ (with("sort", &format!("{id}.{place}.{next}"))) "#" (id) } {
+                                    (column.title)
+                                }
                             }
                         } } }
                         tbody { @for row in &self.rows[..shown] { tr {
                             @for column in &self.columns {
-                                td.number[column.unit.is_some()].prose[column.is_prose] { ((column.cell)(row).markup) }
+                                td.number[column.unit.is_some()].prose[column.is_prose] {
+                                    ((column.cell)(row).markup)
+                                }
                             }
                         } } }
                     } }
                     @if shown < self.total {
                         p.more {
                             "The first " (grouped(shown as u64)) ". "
-                            @if is_grown { "The CSV has more." } @else { a href={ (with("more", &id)) "#" (id) } { "Show more" } }
+                            @if is_grown { "The CSV has more." } @else {
+                                a href={ (with("more", &id)) "#" (id) } { "Show more" }
+                            }
                         }
                     }
                 }

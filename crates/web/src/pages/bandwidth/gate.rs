@@ -29,10 +29,15 @@ pub(in crate::pages) fn page(view: &View) -> Shown {
             (field(view, "Message size", "size", "16MiB"))
             (menu("Collective", "collective", view.text("collective"), collectives.iter().map(|it| (it, it))))
             button.primary { "Ask" }
-            p.hint { "With hosts alone, the gate judges them. With a count, placement chooses the best among them, or among all hosts. Asking changes nothing." }
+            p.hint {
+                "With hosts alone, the gate judges them. With a count, placement chooses the best \
+                    among them, or among all hosts. Asking changes nothing."
+            }
         }
         // A mistake is shown under the form, which keeps what was typed.
-        (answer(view).unwrap_or_else(|refusal| html! { p.problem role="alert" { (with_code(&refusal.to_string())) } }))
+        (answer(view).unwrap_or_else(|refusal| html! {
+            p.problem role="alert" { (with_code(&refusal.to_string())) }
+        }))
     };
     Ok(frame(view, "Gate and placement", body))
 }
@@ -64,7 +69,8 @@ fn answer(view: &View) -> Result<Markup, Refusal> {
             };
             html! {
                 section #answer class={ "verdict " (mood.class()) } { div {
-                    h2 { (title) } p { (counted(report.nodes.len(), "host")) ", for " (report.collective) "." }
+                    h2 { (title) }
+                    p { (counted(report.nodes.len(), "host")) ", for " (report.collective) "." }
                 } }
                 (details(view, &report))
             }
@@ -75,9 +81,16 @@ fn answer(view: &View) -> Result<Markup, Refusal> {
 fn placed(view: &View, placement: &Placement) -> Markup {
     html! {
         @match &placement.shortfall {
-            Some(why) => section #answer.verdict.critical { div { h2 { "No such set" } p { (with_code(why)) } } }
+            Some(why) => section #answer.verdict.critical {
+                div { h2 { "No such set" } p { (with_code(why)) } }
+            }
             None => section #answer.verdict.good { div {
-                h2 { (counted(placement.nodes.len(), "host")) @if placement.leaf_groups > 0 { " in " (counted(placement.leaf_groups, "leaf group")) } }
+                h2 {
+                    (counted(placement.nodes.len(), "host"))
+                    @if placement.leaf_groups > 0 {
+                        " in " (counted(placement.leaf_groups, "leaf group"))
+                    }
+                }
                 p { code.whole { (placement.nodelist) } }
             } }
         }
@@ -122,7 +135,9 @@ fn details(view: &View, report: &GateReport) -> Markup {
             .of(report.reasons.len() + report.reasons_omitted)
             .first(10)
             .column("Kind", |it| Cell::new(it.kind, html! { (spaced(it.kind)) }))
-            .column("Hosts", |it| Cell::new(text::list(&it.nodes), html! { @for node in &it.nodes { (words::host(node)) " " } }))
+            .column("Hosts", |it| Cell::new(text::list(&it.nodes), html! {
+                @for node in &it.nodes { (words::host(node)) " " }
+            }))
             .prose("Why", |it| Cell::link(&it.text, it.finding.map(Href::finding)))
             .show_if_any(view))
     }

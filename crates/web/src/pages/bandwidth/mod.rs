@@ -134,7 +134,10 @@ fn key(worst: &str, note: &str) -> Markup {
     let scale = Tone::SCALE.into_iter().zip(["usual", "5% short", "10%", "25%", worst]);
     legend(
         scale.chain([(Tone::Unknown, "too few peers to judge")]),
-        html! { span { i.t0.stale {} "stale" } span { s { "too old" } } span { i.t0.mixed {} "partly not fresh" } span { (note) } },
+        html! {
+            span { i.t0.stale {} "stale" }
+            span { s { "too old" } } span { i.t0.mixed {} "partly not fresh" } span { (note) }
+        },
     )
 }
 
@@ -190,6 +193,9 @@ pub(super) fn trend_of(view: &View, nodes: &[&NodeName], finding: Option<&Findin
     let more = Href::to("/bandwidth/sizes").with("test", test.name()).with("nodes", nodes[0]);
     html! { section.card #bandwidth {
         header { h2 { "Bandwidth" } a href=(more) { "Every pair and size" } }
-        div.pair { (chart.show("No run in the last 30 days. `railsight bench` makes one.")) (pairs::slowest(view, &alike)) }
+        div.pair {
+            (chart.show("No run in the last 30 days. `railsight bench` makes one."))
+            (pairs::slowest(view, &alike))
+        }
     } }
 }

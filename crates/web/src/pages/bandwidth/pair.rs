@@ -98,7 +98,10 @@ pub(in crate::pages) fn page(view: &View) -> Shown {
                 (tests) (menu("Message size", "size", size.map(ByteSize), sizes.values().map(|it| (it, it))))
                 noscript { button { "Show" } }
             })) }
-            div.pair { (curve.show("No run has succeeded. The table says why.")) (trend.show("No run in the last 30 days. `railsight bench` makes one.")) }
+            div.pair {
+                (curve.show("No run has succeeded. The table says why."))
+                (trend.show("No run in the last 30 days. `railsight bench` makes one."))
+            }
         }
         (Table::new("runs", "Runs, latest first", runs.iter().rev())
             .first(10)

@@ -67,7 +67,13 @@ pub(in crate::pages) fn page(view: &View) -> Shown {
                 }))
             }
             (square.show(view, "GB/s", placed, |figures| tile(view, figures)))
-            (key("40%, or below its floor", &format!("The lowest {} in each cell. An empty one has no figure at this size.", test.measure())))
+            (key(
+                "40%, or below its floor",
+                &format!(
+                    "The lowest {} in each cell. An empty one has no figure at this size.",
+                    test.measure(),
+                ),
+            ))
         }
         div.pair {
             (card("The last 30 days", trend.show("No run in the last 30 days. `railsight bench` makes one.")))
@@ -170,8 +176,13 @@ pub(super) fn slowest(view: &View, figures: &[&Figure]) -> Markup {
         ul.lines { @for it in slowest_first(figures).into_iter().take(SLOWEST) {
             @let (mood, state) = state(it);
             li {
-                (words::link(format_args!("{} ↔ {}", it.src_node, it.dst_node), Some(Href::pair(&it.src_node, &it.dst_node))))
-                " " b { (it.busbw_gb_per_s) } " " (mood.badge(state)) " " span.faint { (it.kind.mesh) ", " (ago(it.measured_at, view.now)) }
+                (words::link(
+                    format_args!("{} ↔ {}", it.src_node, it.dst_node),
+                    Some(Href::pair(&it.src_node, &it.dst_node)),
+                ))
+                " " b { (it.busbw_gb_per_s) }
+                " " (mood.badge(state)) " "
+                span.faint { (it.kind.mesh) ", " (ago(it.measured_at, view.now)) }
             }
         } }
     } }
@@ -198,10 +209,16 @@ fn relays(view: &View, figures: &[&Figure]) -> Markup {
             Some(direct?.busbw_gb_per_s.0 / relayed.busbw_gb_per_s.0).filter(|it| it.is_finite())
         })
         .column("Last ran", |(direct, relayed)| match direct {
-            Some(direct) if direct.measured_at > relayed.measured_at => Cell::badge(Mood::Good, "direct"),
+            Some(direct) if direct.measured_at > relayed.measured_at => {
+                Cell::badge(Mood::Good, "direct")
+            }
             _ => Cell::badge(Mood::Warning, "relayed"),
         })
-        .show(view, "None of these pairs has run through a relay. That happens only on an overlay such as Tailscale.")
+        .show(
+            view,
+            "None of these pairs has run through a relay. That happens only on an overlay such as \
+                Tailscale.",
+        )
 }
 
 fn table(view: &View, test: Test, figures: Vec<&Figure>) -> Markup {
@@ -216,5 +233,9 @@ fn table(view: &View, test: Test, figures: Vec<&Figure>) -> Markup {
         .column("Rail", |it| Cell::any(it.kind.rail.as_ref()))
         .number("Ranks", Unit::Count, |it| it.kind.ranks.map(f64::from))
         .column("Measured", |it| Cell::ago(it.measured_at, view.now))
-        .show(view, "None of these pairs has a figure at this size. Choose another, or run `railsight bench` on the hosts.")
+        .show(
+            view,
+            "None of these pairs has a figure at this size. Choose another, or run `railsight \
+                bench` on the hosts.",
+        )
 }

@@ -70,8 +70,15 @@ pub(in crate::pages) fn page(view: &View) -> Shown {
         });
     }
     let body = html! {
-        section.card { (filter(view, &["test", "nodes"], html! { (tests) (field(view, "Hosts", "nodes", "gpu[001-008]")) button { "Show" } })) }
-        (table.show(view, "No pair of these hosts has a figure. `railsight bench` with their names measures them."))
+        section.card {
+            (filter(view, &["test", "nodes"], html! {
+                (tests) (field(view, "Hosts", "nodes", "gpu[001-008]")) button { "Show" }
+            }))
+        }
+        (table.show(
+            view,
+            "No pair of these hosts has a figure. `railsight bench` with their names measures them.",
+        ))
     };
     Ok(frame(view, "Bandwidth by size", body))
 }
