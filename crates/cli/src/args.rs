@@ -103,6 +103,8 @@ pub(crate) enum Command {
     Gate(bandwidth::GateArgs),
     /// Choose the best hosts for a job
     Place(bandwidth::PlaceArgs),
+    /// Write Slurm's topology, and serve as its hooks
+    Slurm(crate::slurm::SlurmArgs),
     /// Read another tool's output, and show what is wrong in it
     Inspect(crate::inspect::InspectArgs),
     /// Store the bandwidth figures in the output of nccl-tests or perftest

@@ -143,6 +143,26 @@ sections! {
         latency_rise: Period,
         horizon: Period,
     }
+    slurm: Slurm {
+        #[serde(deserialize_with = "parsed")]
+        server: ServerUrl,
+        token_file: PathBuf,
+        ca_file: PathBuf,
+        deadline: Period,
+        gate: crate::slurm::GateMode,
+        partitions: Vec<String>,
+        #[serde(deserialize_with = "parsed")]
+        min_busbw: railsight_model::Bandwidth,
+        collective: Collective,
+        max_age: Period,
+        max_requeues: u32,
+        unmeasured: crate::slurm::Fallback,
+        server_down: crate::slurm::Fallback,
+        drain: crate::slurm::Drain,
+        drain_on: Vec<String>,
+        max_drained: usize,
+        reserve_for: Period,
+    }
     notifications: Notifications {
         external_url: String,
         labels: BTreeMap<String, String>,
@@ -260,6 +280,7 @@ impl Config {
         .into_iter()
         .chain(tls)
         .chain(tokens)
+        .chain([&mut self.slurm.token_file, &mut self.slurm.ca_file])
         .flatten()
         {
             *path = folder.join(&path);

@@ -21,6 +21,7 @@ mod operate;
 mod output;
 mod report;
 mod settings;
+mod slurm;
 mod sm;
 mod subnet;
 mod switch;
@@ -87,6 +88,7 @@ fn run(Cli { global, command }: Cli) -> anyhow::Result<Verdict> {
             Command::Floors(args) => bandwidth::floors(&global, args).await,
             Command::Gate(args) => bandwidth::gate(&global, args).await,
             Command::Place(args) => bandwidth::place(&global, args).await,
+            Command::Slurm(args) => slurm::run(&global, args).await,
             Command::Inspect(args) => inspect::run(&global, args),
             Command::Import(args) => import::run(&global, args).await,
             Command::Host(command) => operate::host(&global, command).await,

@@ -109,3 +109,53 @@ impl<'a> Switches<'a> {
         above
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use railsight_model::{GroupName, NodeName};
+
+    use super::*;
+
+    /// Groups `a` to `d`, with the leaves `a0` and `a1` and so on; cables such as `a0-s`.
+    fn tree(cables: &str) -> Vec<Domain> {
+        let group = |name: &str| LeafGroup {
+            name: GroupName::lossy(name),
+            switches: vec![format!("{name}0"), format!("{name}1")],
+            nodes: vec![NodeName::lossy(name)],
+        };
+        let cables = cables.split_whitespace().map(|it| it.split_once('-').unwrap());
+        let cables: Vec<_> = cables.map(|(near, far)| [near.into(), far.into()]).collect();
+        build(["a", "b", "c", "d"].map(group).into(), &cables).domains
+    }
+
+    /// Each domain above the leaves, as its tier, its switches and how many children it has.
+    fn shape(cables: &str) -> Vec<String> {
+        let words = |it: &Domain| format!("{} {} {}", it.tier, it.switches.concat(), it.children.len());
+        let mut shape: Vec<_> = tree(cables).iter().filter(|it| it.tier > 0).map(words).collect();
+        shape.sort();
+        shape
+    }
+
+    #[test]
+    fn rails_that_never_meet_are_one_tree() {
+        assert_eq!(shape("a0-s b0-s c0-s d0-s a1-t b1-t c1-t d1-t"), ["1 st 4"]);
+    }
+
+    #[test]
+    fn pods_meet_at_their_cores() {
+        assert_eq!(shape("a0-s b0-s c0-t d0-t s-x t-x s-y"), ["1 s 2", "1 t 2", "2 xy 2"]);
+    }
+
+    #[test]
+    fn what_no_known_cable_joins_hangs_under_a_root_without_switches() {
+        assert_eq!(shape(""), ["1  4"]);
+        assert_eq!(shape("a0-s b0-s c0-s"), ["1  1", "1 s 3", "2  2"]);
+        assert_eq!(build(Vec::new(), &[]), Topology::default());
+    }
+
+    #[test]
+    fn a_domain_keeps_its_name_when_it_gains_a_spine() {
+        let cables = "a0-s b0-s c0-s d0-s";
+        assert_eq!(tree(cables)[4].name, tree(&format!("{cables} a1-t"))[4].name);
+    }
+}

@@ -8,7 +8,7 @@ mod print;
 use std::path::PathBuf;
 
 use railsight_lossless::audit::Check;
-use railsight_model::{Finding, NicFilter, NodeName, Period, text};
+use railsight_model::{Diagnosis, Finding, NicFilter, NodeName, Period, text};
 use railsight_server::Role;
 use serde::Serialize;
 
@@ -64,6 +64,16 @@ pub(crate) async fn run(global: &Global, args: DoctorArgs) -> anyhow::Result<Ver
     let report = Report { findings: findings(diagnoses), checks, scope };
     show(global.json, &report, for_people)?;
     Ok(Verdict::problem_if(report.findings.iter().any(Finding::is_alarm)))
+}
+
+/// What is wrong with this host.
+pub(crate) async fn diagnose(
+    sysfs: Option<PathBuf>,
+    interval: Option<Period>,
+    nics: Option<NicFilter>,
+) -> anyhow::Result<Vec<Diagnosis>> {
+    let args = DoctorArgs { fleet: false, sysfs, interval, nics };
+    Ok(Examination::of_this_host(args).await?.audit.findings)
 }
 
 fn for_people(Report { findings, checks, scope }: &Report) {

@@ -25,6 +25,7 @@ mod overload;
 mod passes;
 mod recovery;
 mod runner;
+mod slurm;
 mod support;
 mod switch_dumps;
 mod switches;

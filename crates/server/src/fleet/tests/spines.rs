@@ -62,6 +62,24 @@ fn run_traced(cluster: &mut Cluster, seconds: u32) {
 }
 
 #[test]
+fn the_topology_has_the_traced_spines_and_keeps_a_host_in_maintenance() {
+    let mut cluster = routed();
+    run_traced(&mut cluster, 10);
+    let topology = cluster.fleet.topology();
+    let shape = |it: &railsight_api::Domain| (it.tier, it.switches.len(), it.nodes.len());
+    let shapes = Vec::from_iter(topology.domains.iter().map(shape));
+    assert_eq!(shapes, [(0, 1, 4), (0, 1, 4), (0, 1, 4), (1, 2, 0)], "{topology:#?}");
+
+    let host = cluster.agents.keys().next().unwrap().clone();
+    let mut record = cluster.fleet.records[&host].clone();
+    record.service.mode = railsight_api::HostMode::Maintenance;
+    cluster.fleet.apply(Change::Host(record.into()), cluster.now);
+    run_traced(&mut cluster, 10);
+    assert!(!cluster.fleet.fabric.hosts.contains_key(&host));
+    assert_eq!(cluster.fleet.topology(), topology);
+}
+
+#[test]
 fn coverage_lists_untraced_paths_and_idle_nics_until_there_are_none() {
     let mut cluster = routed();
     cluster.run(5);

@@ -1,0 +1,85 @@
+use super::site::Site;
+use crate::support::assert_mentions;
+
+const DRAINED: &str = "sinfo -hN -t drain -o '%N %E'";
+
+/// Two folders that stand for /sys: one with a port that is up, and one with it down.
+fn write_sysfs(site: &Site) {
+    site.sh("for tree in 'up/4: ACTIVE' 'down/1: DOWN'; do
+                 port=${tree%/*}/class/infiniband/mlx5_0/ports/1; mkdir -p $port
+                 echo '1: CA' > $port/../../node_type; echo InfiniBand > $port/link_layer
+                 echo ${tree#*/} > $port/state
+             done");
+}
+
+fn check(site: &Site, node: &str, sysfs: &str) -> String {
+    site.run(&format!("$R slurm health --config railsight.toml --node {node} --sysfs {sysfs}")).stdout
+}
+
+#[test]
+fn draining_is_asked_for_capped_and_undone_only_where_we_did_it() {
+    let mut site = Site::start("", "");
+    write_sysfs(&site);
+    assert_mentions(&check(&site, "n1", "down"), &["n1: nic_down: ", "is down"]);
+    assert_mentions(&site.sh("$R slurm prolog --sysfs down"), &["a job starts although"]);
+    site.sh("$R slurm prolog --sysfs absent; $R slurm prolog --config absent");
+    site.configure("drain = 'dry-run'");
+    assert_mentions(&check(&site, "n1", "down"), &["would be drained"]);
+    site.configure("drain = 'on'\ndeadline = '20s'");
+    assert_mentions(&check(&site, "n1", "down --dry-run"), &["would be drained"]);
+    assert_eq!(site.sh(DRAINED), "");
+
+    site.sh("scontrol update NodeName=n4 State=DRAIN Reason=fan");
+    assert_mentions(&check(&site, "n4", "down"), &["left alone"]);
+    assert_eq!(check(&site, "n4", "up"), "");
+
+    // As Slurm runs them: all at one moment.
+    site.configure("drain = 'on'\ndeadline = '20s'\nmax_drained = 1");
+    let told = std::thread::scope(|scope| {
+        let site = &site;
+        let checks = ["n1", "n2", "n3"].map(|node| scope.spawn(move || check(site, node, "down")));
+        checks.map(|check| check.join().unwrap()).concat()
+    });
+    assert_eq!(told.matches("slurm.max_drained is 1").count(), 2, "{told}");
+    let drained = site.sh(DRAINED);
+    assert_eq!(drained.lines().count(), 2);
+    assert_mentions(&drained, &[" railsight: nic_down: ", "n4 fan"]);
+    assert_mentions(&site.sh("scontrol show reservations"), &["No reservations"]);
+
+    let ours = &drained[..2];
+    site.server.kill();
+    site.configure("drain = 'on'");
+    assert_mentions(&check(&site, ours, "up"), &["not known: cannot reach the server"]);
+    for node in ["n1", "n2", "n3"] {
+        assert_mentions(&check(&site, node, "down"), &["nic_down"]);
+    }
+    assert_eq!(site.sh(DRAINED), drained);
+
+    site.server = site.daemon("$R server --data data");
+    site.server.line_after("listening on ");
+    assert_mentions(&check(&site, ours, "absent"), &["not known: cannot read absent"]);
+    assert_eq!(check(&site, ours, "up"), format!("{ours}: resumed\n"));
+    assert_eq!(site.sh(DRAINED), "n4 fan");
+}
+
+#[test]
+fn slurms_own_health_check_drains_for_a_fresh_finding_and_not_for_a_stale_or_silenced_one() {
+    let site = Site::start("", "");
+    write_sysfs(&site);
+    site.configure("drain = 'on'\ndrain_on = ['slow_node']\ndeadline = '20s'");
+    site.measure(&["n3"], 30.0, 30);
+    site.wait_for("$R findings", "slow_node");
+    assert_mentions(&check(&site, "n3", "up"), &["n3: slow_node: "]);
+    site.sh("$R silence F1 --for 1h");
+    site.measure(&["n3"], 30.0, 0);
+    assert_mentions(&check(&site, "n3", "up"), &["n3: slow_node: "]);
+    assert_eq!(site.sh(DRAINED), "");
+
+    site.sh("$R unsilence F1
+             printf 'HealthCheckProgram=%s\\nHealthCheckInterval=1\\n' $PWD/hooks/health-check >> slurm.conf
+             scontrol reconfigure");
+    site.wait_for(DRAINED, "n3 railsight: slow_node: ");
+    site.measure(&["n3"], 100.0, 0);
+    site.wait_for("cat hooks.log", "n3: resumed");
+    assert_eq!(site.sh(DRAINED), "");
+}
