@@ -21,8 +21,10 @@ struct Switches<'a> {
 pub(crate) fn build(groups: Vec<LeafGroup>, cables: &[[String; 2]]) -> Topology {
     let switches = Switches::new(&groups, cables);
     // Each domain goes with one of its leaves, by which the next tier finds it.
-    let mut top: Vec<(Domain, &str)> =
-        groups.iter().filter_map(|it| Some((of_group(it), it.switches.first()?.as_str()))).collect();
+    let mut top: Vec<(Domain, &str)> = groups
+        .iter()
+        .filter_map(|it| Some((of_group(it), it.switches.first()?.as_str())))
+        .collect();
     let parts = switches.islands(HIGHEST_TIER).values().collect::<BTreeSet<_>>().len();
     let mut domains = Vec::new();
     let mut tier = 0;
@@ -130,7 +132,8 @@ mod tests {
 
     /// Each domain above the leaves, as its tier, its switches and how many children it has.
     fn shape(cables: &str) -> Vec<String> {
-        let words = |it: &Domain| format!("{} {} {}", it.tier, it.switches.concat(), it.children.len());
+        let words =
+            |it: &Domain| format!("{} {} {}", it.tier, it.switches.concat(), it.children.len());
         let mut shape: Vec<_> = tree(cables).iter().filter(|it| it.tier > 0).map(words).collect();
         shape.sort();
         shape

@@ -14,7 +14,8 @@ pub(super) async fn nodes_of(job: &str) -> anyhow::Result<Vec<String>> {
         Ok(lists) if !lists.is_empty() => lists,
         // slurmctld forgets a job minutes after its end, and accounting does not.
         unlisted => {
-            let arguments = ["--noheader", "--allocations", "--parsable2", "--format=NodeList", &jobs];
+            let arguments =
+                ["--noheader", "--allocations", "--parsable2", "--format=NodeList", &jobs];
             match (ask("sacct", &arguments).await, unlisted) {
                 (Ok(lists), _) if !lists.is_empty() => lists.replace("None assigned", ""),
                 (_, Err(error)) => return Err(error.context(format!("cannot find job {job}"))),

@@ -67,7 +67,9 @@ async fn drain(
             Ok(()) => break,
             Err(_) if Instant::now() < give_up_at => sleep(LOCK_RETRY).await,
             Err(error) => {
-                return Err(error.context(format!("not drained, for want of the reservation {LOCK}")));
+                return Err(
+                    error.context(format!("not drained, for want of the reservation {LOCK}"))
+                );
             }
         }
     }

@@ -23,6 +23,7 @@ pub(super) struct Job {
     nodes: String,
     partition: String,
     comment: String,
+    is_first_start: bool,
 }
 
 /// What it tells only when asked.
@@ -44,7 +45,9 @@ impl Job {
         let variable = |name| std::env::var_os(name).map(|it| it.to_string_lossy().into_owned());
         let needed = |name| {
             variable(name).with_context(|| {
-                format!("{name} is not set: this is a hook for slurmctld. People use `railsight gate`")
+                format!(
+                    "{name} is not set: this is a hook for slurmctld. People use `railsight gate`"
+                )
             })
         };
         let id = needed("SLURM_JOB_ID")?;
@@ -55,6 +58,7 @@ impl Job {
             nodes: needed("SLURM_JOB_NODELIST")?,
             partition: variable("SLURM_JOB_PARTITION").unwrap_or_default(),
             comment: variable("SLURM_JOB_COMMENT").unwrap_or_default(),
+            is_first_start: variable("SLURM_JOB_RESTART_COUNT").is_some_and(|count| count == "0"),
         })
     }
 
@@ -103,6 +107,10 @@ pub(super) async fn run(settings: &Settings, job: &Job) -> anyhow::Result<Verdic
         Err(error) => Some(Objection::NoAnswer(format!("{error:#}"))),
     };
 
+    // The usual job has no note to get or to correct, and costs slurmctld no request.
+    if objection.is_none() && floor.is_ok() && job.is_first_start {
+        return Ok(Verdict::Fine);
+    }
     let record = job.record().await?;
     let (requeue, words) = match &objection {
         Some(objection) => decide(settings, objection, &record),

@@ -155,7 +155,9 @@ impl Dossier {
     }
 
     fn has_silenced(&self, kind: FindingKind) -> bool {
-        self.findings.iter().any(|it| it.state == FindingState::Silenced && it.diagnosis.kind == kind)
+        self.findings
+            .iter()
+            .any(|it| it.state == FindingState::Silenced && it.diagnosis.kind == kind)
     }
 }
 

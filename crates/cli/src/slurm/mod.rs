@@ -66,7 +66,9 @@ pub(crate) async fn run(global: &Global, args: SlurmArgs) -> anyhow::Result<Verd
             let job = gate::Job::from_environment()?;
             Ok(harmless(async { gate::run(&settings?, &job).await }.await))
         }
-        SlurmCommand::Prolog(host) => Ok(harmless(async { health::prolog(&settings?, host).await }.await)),
+        SlurmCommand::Prolog(host) => {
+            Ok(harmless(async { health::prolog(&settings?, host).await }.await))
+        }
         SlurmCommand::Health { host, dry_run } => health::run(&settings?, host, dry_run).await,
         SlurmCommand::Reserve(NodeArg { node }) => reserve::reserve(&settings?, &node).await,
         SlurmCommand::Release(NodeArg { node }) => reserve::release(&node).await,

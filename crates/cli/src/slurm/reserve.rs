@@ -11,21 +11,8 @@ fn reservation_of(node: &NodeName) -> String {
 }
 
 pub(super) async fn reserve(settings: &Settings, node: &NodeName) -> anyhow::Result<Verdict> {
-    let name = reservation_of(node);
-    // An agent that was killed may have left one.
-    delete_reservation(&name).await?;
-    let mut obstacle = obstacle_on(&Node::named(node).await?, &[]);
-    if obstacle.is_none() {
-        let minutes = settings.reserve_for.0.as_secs().div_ceil(60);
-        // Without IGNORE_JOBS and OVERLAP, Slurm refuses a node that was taken since we looked.
-        create_reservation(&name, node, minutes, &[]).await?;
-        // It overlooks a job that is ending, so we look again.
-        let found = Node::named(node).await.map(|it| obstacle_on(&it, &["reserved"]));
-        if !matches!(found, Ok(None)) {
-            delete_reservation(&name).await?;
-        }
-        obstacle = found?;
-    }
+    let (name, minutes) = (reservation_of(node), settings.reserve_for.0.as_secs().div_ceil(60));
+    let obstacle = try_to_reserve(&name, node, minutes).await?;
     match &obstacle {
         Some(state) => say!("{node} is not free: Slurm has it as {state}"),
         None => say!("{node} is reserved for {}, as {name}", settings.reserve_for),
@@ -33,14 +20,44 @@ pub(super) async fn reserve(settings: &Settings, node: &NodeName) -> anyhow::Res
     Ok(Verdict::problem_if(obstacle.is_some()))
 }
 
-/// Its state, unless that is plain idle. One that we drained needs measuring to get back.
-fn obstacle_on(node: &Node, expected: &[&str]) -> Option<String> {
+/// The node's state, if that stood in the way.
+async fn try_to_reserve(
+    name: &str,
+    node: &NodeName,
+    minutes: u64,
+) -> anyhow::Result<Option<String>> {
+    // An agent that was killed may have left one.
+    delete_reservation(name).await?;
+    if let Some(state) = obstacle_on(node).await? {
+        return Ok(Some(state));
+    }
+    // Without IGNORE_JOBS and OVERLAP, Slurm refuses a node that was taken since we looked.
+    match create_reservation(name, node, minutes, &[]).await {
+        Err(error)
+            if error.to_string().contains("overlap") || error.to_string().contains("busy") =>
+        {
+            return Ok(Some("reserved or busy".into()));
+        }
+        created => created?,
+    }
+    // It goes by jobs' time limits, and so overlooks one that is ending.
+    let obstacle = obstacle_on(node).await;
+    if !matches!(obstacle, Ok(None)) {
+        delete_reservation(name).await?;
+    }
+    obstacle
+}
+
+/// Its state, unless that is idle. One that we drained needs measuring to get back.
+async fn obstacle_on(node: &NodeName) -> anyhow::Result<Option<String>> {
+    let node = Node::named(node).await?;
+    // `reserved` lags behind the reservations, so those are for Slurm to judge.
     let is_harmless = |flag: &str| {
-        ["idle", "cloud", "dynamic_norm"].iter().chain(expected).any(|it| flag == *it)
+        ["idle", "reserved", "cloud", "dynamic_norm"].contains(&flag)
             || flag == "drain" && node.is_drained_by_us()
     };
     let state = node.state.to_lowercase();
-    (!state.split('+').all(is_harmless)).then_some(state)
+    Ok((!state.split('+').all(is_harmless)).then_some(state))
 }
 
 pub(super) async fn release(node: &NodeName) -> anyhow::Result<Verdict> {

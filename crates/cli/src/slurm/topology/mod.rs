@@ -57,7 +57,9 @@ pub(super) async fn run(settings: &Settings, args: TopologyArgs) -> anyhow::Resu
     // The usual notice on stdout would end up in the file.
     let client = client(&settings.global, Role::Reader)?.on_simulated(|| {
         note_simulated();
-        tracing::warn!("SIMULATED: this server runs `railsight demo`, and none of its hosts is real");
+        tracing::warn!(
+            "SIMULATED: this server runs `railsight demo`, and none of its hosts is real"
+        );
     });
     let outline = Outline::new(&client.topology().await?, wanted.as_deref())?;
     if !outline.unplaced.is_empty() {
@@ -67,7 +69,9 @@ pub(super) async fn run(settings: &Settings, args: TopologyArgs) -> anyhow::Resu
     }
     let file = match args.plugin {
         Plugin::Tree => files::tree(&outline, args.format),
-        Plugin::Block => files::blocks(&outline, &outline.block_sizes(args.block_sizes)?, args.format),
+        Plugin::Block => {
+            files::blocks(&outline, &outline.block_sizes(args.block_sizes)?, args.format)
+        }
     };
     match &args.output {
         Some(path) => {

@@ -46,7 +46,9 @@ impl Outline {
             "the server knows no host's leaf yet. Leaves are found by LLDP, InfiniBand sweeps or traces: `railsight inventory NODE` shows a host's"
         );
         let Some(top) = topology.domains.last().and_then(|root| walk.visit(&root.name)) else {
-            anyhow::bail!("none of --nodes has a known leaf. Agents must go by Slurm's names: set agent.node");
+            anyhow::bail!(
+                "none of --nodes has a known leaf. Agents must go by Slurm's names: set agent.node"
+            );
         };
         let placed: HashSet<_> = walk.switches.iter().flat_map(|it| &it.nodes).collect();
         let unplaced = sorted(wanted.into_iter().flatten().filter(|it| !placed.contains(it)));
@@ -72,7 +74,9 @@ impl Outline {
             "--block-sizes must start with 1 to {smallest}, the size of the smallest leaf group"
         );
         let grows = |pair: &[usize]| {
-            pair[1] > pair[0] && pair[1].is_multiple_of(pair[0]) && (pair[1] / pair[0]).is_power_of_two()
+            pair[1] > pair[0]
+                && pair[1].is_multiple_of(pair[0])
+                && (pair[1] / pair[0]).is_power_of_two()
         };
         ensure!(
             given.windows(2).all(grows),

@@ -35,7 +35,10 @@ fn the_gate_warns_at_first_and_then_requeues_a_bounded_number_of_times() {
         for (job, kept) in [(&slow, "theirs "), (&demanding, "")] {
             site.wait_for_job(job, &format!("Restarts={count}"));
             let why = format!("AdminComment={kept}railsight: requeued ({count} of 2): ");
-            assert_mentions(&site.wait_for_job(job, "JobState=PENDING"), &[&why, "below the floor"]);
+            assert_mentions(
+                &site.wait_for_job(job, "JobState=PENDING"),
+                &[&why, "below the floor"],
+            );
             // Spares the two minutes for which Slurm keeps a requeued job back.
             site.sh(&format!("scontrol update job {job} StartTime=now"));
         }

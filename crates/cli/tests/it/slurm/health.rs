@@ -13,7 +13,8 @@ fn write_sysfs(site: &Site) {
 }
 
 fn check(site: &Site, node: &str, sysfs: &str) -> String {
-    site.run(&format!("$R slurm health --config railsight.toml --node {node} --sysfs {sysfs}")).stdout
+    site.run(&format!("$R slurm health --config railsight.toml --node {node} --sysfs {sysfs}"))
+        .stdout
 }
 
 #[test]

@@ -33,9 +33,12 @@ fn only_an_idle_node_is_reserved_for_a_time_and_jobs_wait_for_its_release() {
 fn a_scheduled_pass_measures_idle_nodes_and_leaves_a_jobs_node_alone() {
     let site = Site::start("[bandwidth]\nschedule = '1s'\nstream_time = '100ms'", "");
     site.wait_for_job(&site.submit("-w n1", "sleep 600"), "JobState=RUNNING");
-    site.home.write("agent.toml", "[runner]\nreserve = ['hooks/reserve']\nrelease = ['hooks/release']");
+    site.home
+        .write("agent.toml", "[runner]\nreserve = ['hooks/reserve']\nrelease = ['hooks/release']");
     let _agents = ["n1", "n2", "n3"].map(|node| {
-        site.daemon(&format!("$R agent --node {node} --listen 127.0.0.1:0 --transport udp --config agent.toml"))
+        site.daemon(&format!(
+            "$R agent --node {node} --listen 127.0.0.1:0 --transport udp --config agent.toml"
+        ))
     });
     site.wait_for(RESERVATIONS, "railsight-bench-n2");
     site.wait_for("$R matrix n2 n3", "tcp_stream");

@@ -27,6 +27,7 @@ SlurmdPidFile=HOME/slurmd-%n.pid
 ProctrackType=proctrack/pgid
 MailProg=/bin/true
 SelectType=select/cons_tres
+SelectTypeParameters=CR_CPU
 SlurmdParameters=config_overrides
 SchedulerParameters=sched_interval=1,batch_sched_delay=0,sched_min_interval=0
 PartitionName=gpu Nodes=ALL Default=YES
@@ -53,11 +54,12 @@ impl Site {
             ),
         );
         let install = format!(
-            "cp -r '{HOOKS}' hooks; mkdir state; touch hooks.log
+            "cp -r '{HOOKS}' hooks; mkdir state spool-n1 spool-n2 spool-n3 spool-n4; touch hooks.log
              sed -i 's|/etc/default/railsight-slurm|{folder}/defaults|' hooks/common.sh"
         );
         assert_eq!(run(&mut home.script(&install)).code, Some(0));
-        let server = Daemon::start(&mut home.script(&format!("exec {} $R {arguments}", network.on(1))));
+        let server =
+            Daemon::start(&mut home.script(&format!("exec {} $R {arguments}", network.on(1))));
         let site = Self { slurm: Vec::new(), server, network, home };
         site.configure("");
         site
@@ -82,6 +84,8 @@ impl Site {
     pub(super) fn start_controller(&mut self, settings: &str) {
         let folder = self.home.path().to_str().unwrap();
         self.home.write("slurm.conf", format!("{settings}{SLURM_CONF}").replace("HOME", folder));
+        // Nothing here uses cgroups. Left to choose, slurmd wants some, and for v2 a systemd.
+        self.home.write("cgroup.conf", "CgroupPlugin=cgroup/v1");
         let controller = self.daemon("/usr/sbin/slurmctld -D");
         controller.line_after("Running as primary controller");
         self.slurm.push(controller);
@@ -89,7 +93,9 @@ impl Site {
 
     /// The hooks read it each time.
     pub(super) fn configure(&self, slurm_section: &str) {
-        let next = self.home.write("next", format!("[slurm]\ntoken_file = 'data/read-token'\n{slurm_section}"));
+        let next = self
+            .home
+            .write("next", format!("[slurm]\ntoken_file = 'data/read-token'\n{slurm_section}"));
         fs::rename(next, self.home.path().join("railsight.toml")).unwrap();
     }
 
@@ -155,7 +161,10 @@ impl Drop for Site {
         let namespace = self.network.host(1);
         run(&mut self.home.script(&format!("ip netns pids {namespace} | xargs -r kill -KILL")));
         if std::thread::panicking() {
-            eprintln!("--- the hooks' log\n{:?}", fs::read_to_string(self.home.path().join("hooks.log")));
+            eprintln!(
+                "--- the hooks' log\n{:?}",
+                fs::read_to_string(self.home.path().join("hooks.log"))
+            );
         }
     }
 }

@@ -23,8 +23,14 @@ fn slurm_reads_the_tree_of_the_demos_fabric() {
     let outline: Value = serde_json::from_str(&site.sh("$R slurm topology --json")).unwrap();
     let name = |index: usize| list(&outline["switches"])[index]["name"].as_str().unwrap();
     assert_mentions(&shown, &[&format!("SwitchName={} Level=0", name(0))]);
-    assert_mentions(&shown, &[&format!("SwitchName={} Level=1 LinkSpeed=1 Nodes=gpu[001-007]", name(2))]);
-    assert_mentions(&shown, &["Nodes=gpu[001-004]\n", "Nodes=gpu[005-007]\n", "SwitchName=cluster Level=2"]);
+    assert_mentions(
+        &shown,
+        &[&format!("SwitchName={} Level=1 LinkSpeed=1 Nodes=gpu[001-007]", name(2))],
+    );
+    assert_mentions(
+        &shown,
+        &["Nodes=gpu[001-004]\n", "Nodes=gpu[005-007]\n", "SwitchName=cluster Level=2"],
+    );
 
     let blocks = site.sh("$R slurm topology --plugin block");
     assert!(blocks.starts_with('#') && blocks.ends_with("\nBlockSizes=4"), "{blocks}");
