@@ -185,6 +185,10 @@ fn a_leaf_that_sprays_is_noticed_and_a_silent_one_is_still_a_hop() {
 fn a_link_that_drops_5_percent_is_one_finding_within_20_seconds_until_it_is_repaired() {
     let site = Site::on(LeafSpine::up(""), "");
     wait_for("all four links", || site.ask("coverage"), is_covered);
+    let tree = site.ask("slurm topology");
+    let size = |it: &Value| ["stands_for", "nodes", "children"].map(|key| list(&it[key]).len());
+    let sizes = Vec::from_iter(list(&tree["switches"]).iter().map(size));
+    assert_eq!(sizes, [[1, 2, 0], [1, 2, 0], [2, 0, 2]], "{tree:#}");
     site.fabric.command("drop 1 2 5");
     let (dropping_since, lossy) = (Timestamp::now(), format!("link_lossy {LINK}"));
     site.wait_for_findings(&[&lossy]);

@@ -204,4 +204,7 @@ fn each_path_s_course_is_the_one_that_ibtracert_finds() {
             }
         }
     }
+    let tree = cluster.run("slurm topology").stdout;
+    assert_mentions(&tree, &["Nodes=host00005  # leaf0001\n", "  # spine0000 spine0001\n"]);
+    assert_eq!(tree.matches("SwitchName=").count(), 5, "{tree}");
 }

@@ -34,6 +34,8 @@ fn draining_is_asked_for_capped_and_undone_only_where_we_did_it() {
     assert_mentions(&check(&site, "n4", "down"), &["left alone"]);
     assert_eq!(check(&site, "n4", "up"), "");
 
+    let job = site.submit("-w n1,n2,n3", "sleep 600");
+    site.wait_for_job(&job, "JobState=RUNNING");
     // As Slurm runs them: all at one moment.
     site.configure("drain = 'on'\ndeadline = '20s'\nmax_drained = 1");
     let told = std::thread::scope(|scope| {
@@ -46,6 +48,7 @@ fn draining_is_asked_for_capped_and_undone_only_where_we_did_it() {
     assert_eq!(drained.lines().count(), 2);
     assert_mentions(&drained, &[" railsight: nic_down: ", "n4 fan"]);
     assert_mentions(&site.sh("scontrol show reservations"), &["No reservations"]);
+    assert_mentions(&site.sh(&format!("scontrol show job {job}")), &["JobState=RUNNING"]);
 
     let ours = &drained[..2];
     site.server.kill();
@@ -65,19 +68,29 @@ fn draining_is_asked_for_capped_and_undone_only_where_we_did_it() {
 
 #[test]
 fn slurms_own_health_check_drains_for_a_fresh_finding_and_not_for_a_stale_or_silenced_one() {
-    let site = Site::start("", "");
+    let site = Site::start("[probes]\ninterval = '500ms'\n[findings]\nsilent_after = '3s'", "");
+    let start_agent = || site.daemon("$R agent --node n3 --listen 127.0.0.1:0 --transport udp");
+    let agent = start_agent();
+    agent.line_after("reporting to");
     write_sysfs(&site);
     site.configure("drain = 'on'\ndrain_on = ['slow_node']\ndeadline = '20s'");
     site.measure(&["n3"], 30.0, 30);
-    site.wait_for("$R findings", "slow_node");
+    let finding = site.wait_for("$R findings | grep -B1 slow_node | grep -o '^F[0-9]*'", "F");
+    let finding = finding.trim();
     assert_mentions(&check(&site, "n3", "up"), &["n3: slow_node: "]);
-    site.sh("$R silence F1 --for 1h");
+    site.sh(&format!("$R silence {finding} --for 1h"));
     site.measure(&["n3"], 30.0, 0);
     assert_mentions(&check(&site, "n3", "up"), &["n3: slow_node: "]);
     assert_eq!(site.sh(DRAINED), "");
 
-    site.sh("$R unsilence F1
-             printf 'HealthCheckProgram=%s\\nHealthCheckInterval=1\\n' $PWD/hooks/health-check >> slurm.conf
+    drop(agent);
+    site.wait_for("$R findings", "agent_silent");
+    site.sh(&format!("$R unsilence {finding}"));
+    assert_mentions(&check(&site, "n3", "up"), &["slow_node", "its agent was last heard"]);
+    assert_eq!(site.sh(DRAINED), "");
+
+    let _agent = start_agent();
+    site.sh("printf 'HealthCheckProgram=%s\\nHealthCheckInterval=1\\n' $PWD/hooks/health-check >> slurm.conf
              scontrol reconfigure");
     site.wait_for(DRAINED, "n3 railsight: slow_node: ");
     site.measure(&["n3"], 100.0, 0);

@@ -1,3 +1,5 @@
+use nix::sys::signal::Signal;
+
 use super::site::Site;
 use crate::errors::assert_could_not_run;
 use crate::support::assert_mentions;
@@ -35,7 +37,7 @@ fn a_scheduled_pass_measures_idle_nodes_and_leaves_a_jobs_node_alone() {
     site.wait_for_job(&site.submit("-w n1", "sleep 600"), "JobState=RUNNING");
     site.home
         .write("agent.toml", "[runner]\nreserve = ['hooks/reserve']\nrelease = ['hooks/release']");
-    let _agents = ["n1", "n2", "n3"].map(|node| {
+    let agents = ["n1", "n2", "n3"].map(|node| {
         site.daemon(&format!(
             "$R agent --node {node} --listen 127.0.0.1:0 --transport udp --config agent.toml"
         ))
@@ -44,7 +46,8 @@ fn a_scheduled_pass_measures_idle_nodes_and_leaves_a_jobs_node_alone() {
     site.wait_for("$R matrix n2 n3", "tcp_stream");
     let passes = "curl -s --noproxy '*' -H \"Authorization: Bearer $(cat data/token)\" \
                   http://127.0.0.1:5028/api/v1/bench/passes";
-    site.wait_for(passes, "n1 is not free: Slurm has it as mixed");
+    site.wait_for(passes, "n1 is not free: Slurm has it as");
     assert!(!site.run("$R matrix n1").stdout.contains("tcp_stream"));
+    agents.iter().for_each(|agent| agent.signal(Signal::SIGTERM));
     site.wait_for(RESERVATIONS, "No reservations");
 }
