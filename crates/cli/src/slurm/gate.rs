@@ -174,9 +174,8 @@ mod tests {
 
     #[test]
     fn what_is_unknown_requeues_only_by_its_own_setting_and_never_while_the_gate_warns() {
-        let unknowns: [(_, fn(String) -> Objection); 2] =
-            [("unmeasured", Objection::Unmeasured), ("server_down", Objection::NoAnswer)];
-        for (key, objection) in unknowns {
+        let unknowns = [Objection::Unmeasured, Objection::NoAnswer];
+        for (key, objection) in ["unmeasured", "server_down"].into_iter().zip(unknowns) {
             assert!(!requeues("gate = 'requeue'", objection, 0));
             assert!(!requeues(&format!("{key} = 'requeue'"), objection, 0));
             let both = format!("gate = 'requeue'\n{key} = 'requeue'");
