@@ -26,6 +26,7 @@ mod overload;
 mod passes;
 mod recovery;
 mod runner;
+mod slurm;
 mod support;
 mod switch_dumps;
 mod switches;
