@@ -121,6 +121,11 @@ pub(crate) enum Command {
     Unsilence { finding: FindingId },
     /// Check a configuration file
     CheckConfig { file: PathBuf },
+    /// Print the script that makes a shell complete railsight's commands
+    Completions(crate::manual::CompletionsArgs),
+    /// Print a reference of all commands, as Markdown
+    #[command(hide = true)]
+    Manual(crate::manual::ManualArgs),
     /// Call NCCL for the agent that started this process
     #[command(hide = true)]
     NcclWorker,

@@ -16,6 +16,7 @@ mod ib;
 mod import;
 mod input;
 mod inspect;
+mod manual;
 mod notify;
 mod operate;
 mod output;
@@ -95,6 +96,8 @@ fn run(Cli { global, command }: Cli) -> anyhow::Result<Verdict> {
             Command::Silence(args) => operate::silence(&global, args).await,
             Command::Unsilence { finding } => operate::unsilence(&global, finding).await,
             Command::CheckConfig { file } => settings::check(&file),
+            Command::Completions(args) => manual::completions(args),
+            Command::Manual(args) => manual::run(args),
             Command::NcclWorker => Err(railsight_agent::nccl_worker().into()),
         }
     });
