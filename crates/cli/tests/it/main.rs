@@ -4,6 +4,7 @@
 
 mod api;
 mod captures;
+mod chart;
 mod congestion;
 mod console;
 mod demo;
@@ -22,6 +23,7 @@ mod network;
 mod nics;
 mod notify;
 mod overload;
+mod package;
 mod passes;
 mod recovery;
 mod runner;
