@@ -1,6 +1,7 @@
 //! The Debian package, and what is generated from the command line's definition.
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 
 use serde_json::Value;
 
@@ -35,8 +36,9 @@ fn the_committed_reference_of_commands_is_the_generated_one() {
 fn what_cannot_be_generated_or_packed_is_refused() {
     let home = Home::new();
     home.write("file", "");
-    assert_could_not_run(&home, "completions tcsh", &["bash", "zsh", "fish"]);
-    assert_could_not_run(&home, "manual --man file/man1", &["cannot write man pages to file/man1"]);
+    let railsight = |arguments| run(&mut home.railsight(arguments));
+    assert_could_not_run(&railsight("completions tcsh"), &["bash", "zsh", "fish"]);
+    assert_could_not_run(&railsight("manual --man file/man1"), &["cannot write man pages to file/man1"]);
     for (arguments, cause) in [("--binary file", "is not a railsight"), ("--output", "needs a value")] {
         let outcome = run(&mut home.script(&format!("{REPOSITORY}/scripts/build-deb {arguments}")));
         assert_eq!(outcome.code, Some(2));
@@ -54,7 +56,7 @@ fn the_package_installs_runs_its_units_and_is_purged_without_losing_data() {
         folder.path()
     ));
     for root in [&head, &worker] {
-        fs::copy(package.trim(), root.path("/tmp/railsight.deb")).unwrap();
+        root.copy_in(package.trim(), "/tmp/railsight.deb");
         root.sh(INSTALL);
     }
     nothing_is_enabled_and_all_is_in_place(&head);
@@ -63,7 +65,7 @@ fn the_package_installs_runs_its_units_and_is_purged_without_losing_data() {
     head.write("/etc/default/railsight-agent", "ARGS='--node head'\n");
     let server = start(&head, "server", "");
     server.line_after("data and tokens are in /var/lib/railsight");
-    let token = fs::read_to_string(head.path("/var/lib/railsight/agent-token")).unwrap();
+    let token = head.sh("cat /var/lib/railsight/agent-token");
     worker.write("/tmp/agent-token", &token);
     worker.sh("install -m 640 -g railsight /tmp/agent-token /etc/railsight/");
     worker.write(
@@ -109,9 +111,8 @@ fn nothing_is_enabled_and_all_is_in_place(root: &Root) {
              test -s /usr/share/railsight/prometheus/rules.yml
              test -s /usr/share/railsight/grafana/railsight-overview.json");
     for hook in fs::read_dir(format!("{REPOSITORY}/deploy/slurm")).into_iter().flatten().flatten() {
-        let installed = root.path("/usr/lib/railsight/slurm").join(hook.file_name());
-        let runs = |file: fs::Metadata| std::os::unix::fs::MetadataExt::mode(&file) & 0o100;
-        assert_eq!(runs(installed.metadata().unwrap()), runs(hook.metadata().unwrap()));
+        let is = if hook.metadata().unwrap().mode() & 0o100 == 0 { "-r" } else { "-x" };
+        root.sh(&format!("test {is} /usr/lib/railsight/slurm/{}", hook.file_name().display()));
     }
     assert_mentions(&root.sh("man railsight-ib-route"), &["--routing-engine"]);
     let in_bash = r#"bash -c '. /usr/share/bash-completion/completions/railsight
@@ -125,7 +126,7 @@ fn nothing_is_enabled_and_all_is_in_place(root: &Root) {
 }
 
 fn the_subnet_manager_brings_a_fabric_up(root: &Root) {
-    let fabric = run(&mut shell(&format!("{REPOSITORY}/lab/fat-tree two-level --radix 4")));
+    let fabric = run(&mut shell(&format!("{REPOSITORY}/lab/fat-tree --radix 4 --hosts 4")));
     assert_eq!(fabric.code, Some(0), "{}", fabric.stderr);
     root.write("/tmp/net", fabric.stdout);
     let ibsim = Daemon::start(root.command().args(["stdbuf", "-oL", "ibsim", "-n", "-s", "/tmp/net"]));

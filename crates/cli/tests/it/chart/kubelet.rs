@@ -2,7 +2,6 @@
 //! The image is this machine's file system, with the binary under test.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::process::Command;
 
 use serde_json::Value;
@@ -42,7 +41,7 @@ impl Node<'_> {
     ) -> Container {
         let spec = each(&pod["containers"]).find(|it| it["name"] == name).unwrap().clone();
         let root = Root::in_network(&self.network.host(self.number));
-        fs::copy(RAILSIGHT, root.path("/usr/bin/railsight")).unwrap();
+        root.copy_in(RAILSIGHT, "/usr/bin/railsight");
         let hosts = self.objects.all("Service").map(|service| {
             let [name, namespace] = ["name", "namespace"].map(|key| text(&service["metadata"][key]));
             format!("10.88.0.1 {name}.{namespace}.svc\n")

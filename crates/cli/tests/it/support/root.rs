@@ -1,10 +1,10 @@
 //! A throwaway copy of this machine's file system, to install into or to stand for an image. Needs root.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::Path;
 use std::process::Command;
 
-use tempfile::TempDir;
+use tempfile::{NamedTempFile, TempDir};
 
 use super::kube::REPOSITORY;
 use super::process::{Daemon, Outcome, run, sh};
@@ -39,14 +39,20 @@ impl Root {
         Self { first_process: child_of(&keeper), _keeper: keeper, _mount_point: mount_point }
     }
 
-    /// Where this process finds one of its files.
-    pub(crate) fn path(&self, inside: &str) -> PathBuf {
-        format!("/proc/{}/root{inside}", self.first_process).into()
+    /// Done from within, where no link can lead to this machine's own files.
+    #[track_caller]
+    pub(crate) fn copy_in(&self, file: impl AsRef<Path>, inside: &str) {
+        let mut command = self.command();
+        command.args(["install", "-D", "-m", "755", "/proc/self/fd/0", inside]);
+        let outcome = run(command.stdin(fs::File::open(file).unwrap()));
+        assert_eq!(outcome.code, Some(0), "{}", outcome.stderr);
     }
 
+    #[track_caller]
     pub(crate) fn write(&self, inside: &str, content: impl AsRef<[u8]>) {
-        fs::create_dir_all(self.path(inside).parent().unwrap()).unwrap();
-        fs::write(self.path(inside), content).unwrap();
+        let file = NamedTempFile::new().unwrap();
+        fs::write(&file, content).unwrap();
+        self.copy_in(&file, inside);
     }
 
     /// Runs the words that are added to it. The program is the child of the process that this starts.
