@@ -55,11 +55,7 @@ fn reference() -> Result<String, std::fmt::Error> {
             command.get_positionals().map(|arg| format!(" {}", operand(arg))).collect();
         writeln!(page, "## `{name}{operands}`\n")?;
         let about = prose(command.get_about());
-        writeln!(
-            page,
-            "{}\n",
-            format!("{about}. {}", prose(command.get_after_help())).trim_end()
-        )?;
+        writeln!(page, "{}\n", format!("{about}. {}", prose(command.get_after_help())).trim_end())?;
         table(&mut page, command.get_arguments().filter(|arg| !arg.is_global_set()))?;
     }
     Ok(page)

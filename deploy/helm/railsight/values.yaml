@@ -117,7 +117,7 @@ server:
   service:
     type: ClusterIP
     annotations: {}
-  # UDP ports that take sFlow, IPFIX and NetFlow v9, such as [6343, 2055].
+  # UDP ports that take sFlow, IPFIX and NetFlow v9, such as [6343, 2055]. They need a single replica.
   flowPorts: []
   secrets: []
   env: []

@@ -38,8 +38,13 @@ fn what_cannot_be_generated_or_packed_is_refused() {
     home.write("file", "");
     let railsight = |arguments| run(&mut home.railsight(arguments));
     assert_could_not_run(&railsight("completions tcsh"), &["bash", "zsh", "fish"]);
-    assert_could_not_run(&railsight("manual --man file/man1"), &["cannot write man pages to file/man1"]);
-    for (arguments, cause) in [("--binary file", "is not a railsight"), ("--output", "needs a value")] {
+    assert_could_not_run(
+        &railsight("manual --man file/man1"),
+        &["cannot write man pages to file/man1"],
+    );
+    for (arguments, cause) in
+        [("--binary file", "is not a railsight"), ("--output", "needs a value")]
+    {
         let outcome = run(&mut home.script(&format!("{REPOSITORY}/scripts/build-deb {arguments}")));
         assert_eq!(outcome.code, Some(2));
         assert_mentions(&outcome.stderr, &[cause]);
@@ -129,7 +134,8 @@ fn the_subnet_manager_brings_a_fabric_up(root: &Root) {
     let fabric = run(&mut shell(&format!("{REPOSITORY}/lab/fat-tree --radix 4 --hosts 4")));
     assert_eq!(fabric.code, Some(0), "{}", fabric.stderr);
     root.write("/tmp/net", fabric.stdout);
-    let ibsim = Daemon::start(root.command().args(["stdbuf", "-oL", "ibsim", "-n", "-s", "/tmp/net"]));
+    let ibsim =
+        Daemon::start(root.command().args(["stdbuf", "-oL", "ibsim", "-n", "-s", "/tmp/net"]));
     ibsim.line_after("Network simulator ready");
     root.write("/etc/default/railsight-sm", "ARGS='--priority 9'\n");
     let manager = start(root, "sm", "ibsim-run");
@@ -151,7 +157,8 @@ fn start(root: &Root, name: &str, wrapper: &str) -> Daemon {
         "" => "-all".into(),
         one => format!("-all,+{}", one.trim_start_matches("CAP_").to_lowercase()),
     };
-    let (bounds, ambient) = (capabilities("CapabilityBoundingSet"), capabilities("AmbientCapabilities"));
+    let (bounds, ambient) =
+        (capabilities("CapabilityBoundingSet"), capabilities("AmbientCapabilities"));
     let script = format!(
         "{}
          mount -o remount,bind,ro /; cd /tmp

@@ -31,7 +31,6 @@ agent:
   podAnnotations: { example.net/team: fabric }
   podLabels: { example.net/team: fabric }
 server:
-  replicas: 3
   database: { existingSecret: postgres }
   service: { type: LoadBalancer }
   flowPorts: [6343]

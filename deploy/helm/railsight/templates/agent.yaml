@@ -92,8 +92,8 @@ spec:
         - name: lldpd
           {{- include "railsight.containerImage" $ | nindent 10 }}
           securityContext:
-            {{- /* Besides sending frames, it moves into a chroot and becomes a user of its own. */}}
-            {{- include "railsight.confined" (list "NET_RAW" "NET_ADMIN" "CHOWN" "FOWNER" "KILL" "SETGID" "SETUID" "SYS_CHROOT") | nindent 12 }}
+            {{- /* Besides sending frames, it runs lldpcli, moves into a chroot and becomes a user of its own. */}}
+            {{- include "railsight.confined" (list "NET_RAW" "NET_ADMIN" "CHOWN" "DAC_OVERRIDE" "KILL" "SETGID" "SETUID" "SYS_CHROOT") | nindent 12 }}
           command: [lldpd]
           args:
             - -d

@@ -15,11 +15,14 @@ spec:
       scheme: {{ include "railsight.scheme" $ }}
       interval: {{ .interval }}
       scrapeTimeout: {{ .scrapeTimeout }}
+      # Every replica gives the leader's metrics. Targets that come out alike are scraped once.
+      relabelings:
+        - { action: replace, targetLabel: __address__, replacement: "{{ include "railsight.serverHost" $ }}:5028" }
+        - { action: labeldrop, regex: pod|container }
       authorization:
         credentials: { name: {{ include "railsight.tokensSecret" $ | quote }}, key: read-token }
       {{- if $.Values.tls.enabled }}
       tlsConfig:
-        serverName: {{ include "railsight.serverHost" $ }}
         ca:
           secret: { name: {{ include "railsight.tlsSecret" $ | quote }}, key: ca.crt }
       {{- end }}

@@ -6,6 +6,9 @@
 {{- if and (gt (int $server.replicas) 1) (not $database) }}
 {{- fail "server.replicas above 1 needs PostgreSQL: name a Secret that holds its URL in server.database.existingSecret" }}
 {{- end }}
+{{- if and (gt (int $server.replicas) 1) $server.flowPorts }}
+{{- fail "server.flowPorts needs server.replicas to be 1: only the leader reads flow exports, and a Service gives them to any replica" }}
+{{- end }}
 {{- include "railsight.serviceAccount" $me }}
 ---
 apiVersion: apps/v1

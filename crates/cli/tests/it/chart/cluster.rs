@@ -4,12 +4,11 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use super::kubelet::{Container, Node, secret};
+use super::kubelet::{Container, Node, Relay, secret};
 use super::{CHART, Objects, each, text};
 use crate::support::cluster::list;
 use crate::support::kube::{self, Kube};
 use crate::support::netns::Network;
-use crate::support::process::{Daemon, shell};
 use crate::support::{assert_mentions, wait_for};
 
 #[test]
@@ -19,12 +18,15 @@ fn a_release_is_installed_runs_is_upgraded_and_is_removed() {
     tainted["spec"] = json!({"taints": [{"key": "nvidia.com/gpu", "effect": "NoSchedule"}]});
     kube.create([kube::node("node-1", 8), tainted]);
     let upgrade = |flags: &str| {
-        kube.sh(&format!("helm upgrade --install railsight {CHART} -n fabric --create-namespace {flags}"));
+        kube.sh(&format!(
+            "helm upgrade --install railsight {CHART} -n fabric --create-namespace {flags}"
+        ));
         objects(&kube)
     };
     assert_mentions(&upgrade("").pod("server").to_string(), &["persistentVolumeClaim"]);
     let is_bound = |pod: &&Value| pod["spec"]["nodeName"].is_string();
-    let first = wait_for("the Pods", || objects(&kube).0, |all| all.iter().filter(is_bound).count() == 3);
+    let first =
+        wait_for("the Pods", || objects(&kube).0, |all| all.iter().filter(is_bound).count() == 3);
     let first = Objects(first);
     agents_are_everywhere_and_the_rest_is_restricted(&kube, &first);
 
@@ -35,35 +37,49 @@ fn a_release_is_installed_runs_is_upgraded_and_is_removed() {
     let agents = [1, 2].map(|number| node(number, &first).run(first.pod("agent"), "agent"));
     agents.iter().for_each(Container::wait_until_ready);
     wait_until_measured(&server);
-    let (_controller, _relays) = run_controller(&kube, &node(1, &first));
+    let controller = run_controller(&kube, &node(1, &first));
     let look = || kube.json("get fabricnodes")["items"].clone();
     let has_address = |it: &Value| it["status"]["nodeIP"].is_string();
     wait_for("FabricNodes", look, |all| each(all).filter(|it| has_address(it)).count() == 2);
 
-    assert_may(&kube, "controller", &[
-        ("patch nodes", true),
-        ("patch pods -n jobs", true),
-        ("update leases/railsight -n fabric", true),
-        ("update leases/other -n fabric", false),
-        ("delete nodes", false),
-        ("create pods -n fabric", false),
-        ("get secrets -n fabric", false),
-    ]);
+    assert_may(
+        &kube,
+        "controller",
+        &[
+            ("patch nodes", true),
+            ("patch pods -n jobs", true),
+            ("update leases/railsight -n fabric", true),
+            ("update leases/other -n fabric", false),
+            ("delete nodes", false),
+            ("create pods -n fabric", false),
+            ("get secrets -n fabric", false),
+        ],
+    );
     assert_may(&kube, "agent", &[("list nodes", false)]);
     assert_may(&kube, "server", &[("list nodes", false)]);
 
     // Agents that still have the first release's token and authority reach the second's server.
-    let second = upgrade("--set tls.extraNames={head.example.net} --set settings.bandwidth.schedule=12h");
+    let second =
+        upgrade("--set tls.extraNames={head.example.net} --set settings.bandwidth.schedule=3650d");
     let tls = |objects, key| secret(objects, "railsight-tls", key);
     assert_ne!(tls(&second, "tls.crt"), tls(&first, "tls.crt"));
-    drop(server);
+    drop((server, controller));
     let server = node(1, &second).run(second.pod("server"), "server");
     server.wait_until_ready();
     wait_until_measured(&server);
     let scrape = "curl -fsS --cacert $RAILSIGHT_CA_FILE --resolve head.example.net:5028:10.88.0.1 \
         --oauth2-bearer $(cat /etc/railsight/tokens/read-token) https://head.example.net:5028/metrics";
     assert_mentions(&server.exec(scrape).stdout, &["strategy=\"topo\""]);
-    assert_may(&kube, "controller", &[("create pods -n fabric", true), ("create pods -n jobs", false)]);
+    assert_may(
+        &kube,
+        "controller",
+        &[("create pods -n fabric", true), ("create pods -n jobs", false)],
+    );
+
+    let _controller = run_controller(&kube, &node(1, &second));
+    drop(agents);
+    let agent = node(2, &second).run(second.pod("agent"), "agent");
+    the_hooks_hold_and_free_the_gpus(&kube, &second, &agent);
 
     let third = upgrade(
         "--set tls.extraNames={head.example.net} --set crds.install=false \
@@ -73,17 +89,26 @@ fn a_release_is_installed_runs_is_upgraded_and_is_removed() {
     for name in ["railsight-tokens", "railsight-tls"] {
         assert_eq!(third.get("Secret", name)["data"], second.get("Secret", name)["data"]);
     }
-    assert_may(&kube, "controller", &[
-        ("list nodes", true),
-        ("patch nodes", false),
-        ("patch nodes --subresource=status", false),
-        ("list pods -A", false),
-        ("create fabricnodes", false),
-    ]);
+    assert_may(
+        &kube,
+        "controller",
+        &[
+            ("list nodes", true),
+            ("patch nodes", false),
+            ("patch nodes --subresource=status", false),
+            ("list pods -A", false),
+            ("create fabricnodes", false),
+        ],
+    );
 
     kube.sh("helm uninstall railsight -n fabric
              kubectl get -n fabric pvc/railsight-server fabricnode/node-1");
-    assert_eq!(kube.sh("kubectl get secrets,clusterroles -n fabric -l app.kubernetes.io/name=railsight -o name"), "");
+    assert_eq!(
+        kube.sh(
+            "kubectl get secrets,clusterroles -n fabric -l app.kubernetes.io/name=railsight -o name"
+        ),
+        ""
+    );
 }
 
 fn objects(kube: &Kube) -> Objects {
@@ -102,9 +127,25 @@ fn agents_are_everywhere_and_the_rest_is_restricted(kube: &Kube, objects: &Objec
     assert!(!agents[0]["volumes"].to_string().contains("serviceAccountToken"));
 
     let level = "pod-security.kubernetes.io/enforce=restricted";
-    let warnings = kube.sh(&format!("kubectl label --dry-run=server namespace fabric {level} 2>&1"));
+    let warnings =
+        kube.sh(&format!("kubectl label --dry-run=server namespace fabric {level} 2>&1"));
     assert_mentions(&warnings, &["railsight-agent-"]);
-    assert!(!warnings.contains("railsight-server") && !warnings.contains("railsight-controller"), "{warnings}");
+    assert!(
+        !warnings.contains("railsight-server") && !warnings.contains("railsight-controller"),
+        "{warnings}"
+    );
+}
+
+fn the_hooks_hold_and_free_the_gpus(kube: &Kube, objects: &Objects, agent: &Container) {
+    let runner = &objects.settings("agent")["runner"];
+    let holders =
+        "kubectl get pods -n fabric -o jsonpath='{.items[?(@.spec.priority<0)].spec.nodeName}'";
+    for (hook, held) in [("reserve", "node-2"), ("release", "")] {
+        let words: Vec<_> = each(&runner[hook]).map(text).collect();
+        let outcome = agent.exec(&format!("RAILSIGHT_PASS=1 {}", words.join(" ")));
+        assert_eq!(outcome.code, Some(0), "{outcome:?}");
+        assert_eq!(kube.sh(holders), held);
+    }
 }
 
 fn wait_until_measured(server: &Container) {
@@ -114,30 +155,25 @@ fn wait_until_measured(server: &Container) {
 }
 
 /// With its ServiceAccount's token where Pods have it, and a way from its host to the API server.
-fn run_controller(kube: &Kube, node: &Node) -> (Container, [Daemon; 2]) {
+fn run_controller(kube: &Kube, node: &Node) -> (Container, Relay) {
     let file = kube.kubeconfig_of("fabric", "railsight-controller");
     let config: Value = serde_json::from_slice(&fs::read(&file).unwrap()).unwrap();
     let port = text(&config["clusters"][0]["cluster"]["server"]).rsplit(':').next().unwrap();
-    let socket = file.with_file_name("relay");
-    let (socket, on_host) = (socket.display(), node.network.on(node.number));
-    let relays = [
-        format!("exec socat -dd UNIX-LISTEN:{socket},fork TCP:127.0.0.1:{port}"),
-        format!("exec {on_host} socat -dd TCP-LISTEN:{port},bind=127.0.0.1,fork UNIX:{socket}"),
-    ]
-    .map(|relay| Daemon::start(&mut shell(&relay)));
-    for relay in &relays {
-        relay.line_after("listening on");
-    }
-    let controller = node.run_with(node.objects.pod("controller"), "controller", |root, variables| {
-        let folder = "/run/secrets/kubernetes.io/serviceaccount";
-        root.write(&format!("{folder}/token"), text(&config["users"][0]["user"]["token"]));
-        root.write(&format!("{folder}/namespace"), "fabric");
-        root.write(&format!("{folder}/ca.crt"), fs::read(file.with_file_name("ca.crt")).unwrap());
-        variables.insert("KUBERNETES_SERVICE_HOST".into(), "127.0.0.1".into());
-        variables.insert("KUBERNETES_SERVICE_PORT".into(), port.into());
-    });
+    let relay = node.relay(port);
+    let controller =
+        node.run_with(node.objects.pod("controller"), "controller", |root, variables| {
+            let folder = "/run/secrets/kubernetes.io/serviceaccount";
+            root.write(&format!("{folder}/token"), text(&config["users"][0]["user"]["token"]));
+            root.write(&format!("{folder}/namespace"), "fabric");
+            root.write(
+                &format!("{folder}/ca.crt"),
+                fs::read(file.with_file_name("ca.crt")).unwrap(),
+            );
+            variables.insert("KUBERNETES_SERVICE_HOST".into(), "127.0.0.1".into());
+            variables.insert("KUBERNETES_SERVICE_PORT".into(), port.into());
+        });
     controller.wait_until_ready();
-    (controller, relays)
+    (controller, relay)
 }
 
 /// The API server learns of a changed role a moment after Helm has written it.

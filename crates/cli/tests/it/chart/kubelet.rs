@@ -4,13 +4,17 @@
 use std::collections::BTreeMap;
 use std::process::Command;
 
+use base64::prelude::*;
 use serde_json::Value;
+use tempfile::TempDir;
 
 use super::{Objects, each, text};
 use crate::support::netns::Network;
-use crate::support::process::{Daemon, Outcome, run};
+use crate::support::process::{Daemon, Outcome, run, shell};
 use crate::support::root::Root;
 use crate::support::{RAILSIGHT, wait_for};
+
+pub(super) type Relay = ([Daemon; 2], TempDir);
 
 pub(super) struct Container {
     pub process: Daemon,
@@ -43,10 +47,11 @@ impl Node<'_> {
         let root = Root::in_network(&self.network.host(self.number));
         root.copy_in(RAILSIGHT, "/usr/bin/railsight");
         let hosts = self.objects.all("Service").map(|service| {
-            let [name, namespace] = ["name", "namespace"].map(|key| text(&service["metadata"][key]));
+            let [name, namespace] =
+                ["name", "namespace"].map(|key| text(&service["metadata"][key]));
             format!("10.88.0.1 {name}.{namespace}.svc\n")
         });
-        root.write("/etc/hosts", String::from_iter(hosts));
+        root.write("/etc/hosts", String::from_iter(hosts) + "127.0.0.1 localhost\n");
         let mut variables = BTreeMap::new();
         prepare(&root, &mut variables);
         for variable in each(&spec["env"]) {
@@ -66,6 +71,21 @@ impl Node<'_> {
         command.envs(&variables).args(words.map(|word| expand(text(word), &variables)));
         let process = Daemon::start(&mut command);
         Container { process, root, spec, variables, address: self.address() }
+    }
+
+    /// While this is held, `port` on the host's loopback leads to the same on this machine's.
+    pub(super) fn relay(&self, port: &str) -> Relay {
+        let (folder, on_host) = (tempfile::tempdir().unwrap(), self.network.on(self.number));
+        let halves = [
+            format!("exec socat -dd UNIX-LISTEN:relay,fork TCP:127.0.0.1:{port}"),
+            format!("exec {on_host} socat -dd TCP-LISTEN:{port},bind=127.0.0.1,fork UNIX:relay"),
+        ];
+        let halves = halves.map(|script| {
+            let half = Daemon::start(shell(&script).current_dir(&folder));
+            half.line_after("listening on");
+            half
+        });
+        (halves, folder)
     }
 
     fn address(&self) -> String {
@@ -131,19 +151,21 @@ impl Container {
 
 #[track_caller]
 pub(super) fn secret(objects: &Objects, name: &str, key: &str) -> String {
-    use base64::prelude::*;
     let encoded = text(&objects.get("Secret", name)["data"][key]);
     String::from_utf8(BASE64_STANDARD.decode(encoded).unwrap()).unwrap()
 }
 
 fn expand(word: &str, variables: &BTreeMap<String, String>) -> String {
-    variables.iter().fold(word.into(), |word, (name, value)| word.replace(&format!("$({name})"), value))
+    variables
+        .iter()
+        .fold(word.into(), |word, (name, value)| word.replace(&format!("$({name})"), value))
 }
 
 /// Like a runtime, this gives a user other than root no capability.
 fn confine(command: &mut Command, pod: &Value, container: &Value) {
     command.args(["setpriv", "--clear-groups"]);
-    command.args([format!("--reuid={}", pod["runAsUser"]), format!("--regid={}", pod["runAsGroup"])]);
+    command
+        .args([format!("--reuid={}", pod["runAsUser"]), format!("--regid={}", pod["runAsGroup"])]);
     if container["privileged"] != true {
         assert_eq!(container["capabilities"]["drop"][0], "ALL");
         assert_eq!(container["allowPrivilegeEscalation"], false);

@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use base64::prelude::*;
 use serde_json::{Value, json};
 
 use super::kubelet::{Container, Node};
@@ -9,6 +10,7 @@ use super::{CHART, Objects, each, fixture, helm, text};
 use crate::support::cluster::{Home, list};
 use crate::support::kube::REPOSITORY;
 use crate::support::netns::Network;
+use crate::support::postgres::Postgres;
 use crate::support::process::{Daemon, run, sh, shell};
 use crate::support::root::status_of;
 use crate::support::{assert_mentions, wait_for};
@@ -42,7 +44,8 @@ impl Fleet {
         let end = |end: &Value| format!("{} {}", text(&end["node"]), text(&end["nic"]));
         let planned = || {
             let paths = self.server.json("paths");
-            let brief = |path: &Value| format!("{} > {}", end(&path["source"]), end(&path["target"]));
+            let brief =
+                |path: &Value| format!("{} > {}", end(&path["source"]), end(&path["target"]));
             let mut paths: Vec<_> = list(&paths["paths"]).iter().map(brief).collect();
             paths.sort();
             paths
@@ -79,7 +82,10 @@ fn the_values_in_unifabrics_guide_work_as_they_are() {
         let objects = example(heading, "features:");
         assert_eq!(objects.settings("server")["probes"]["interval"], interval);
         let agent = &objects.settings("agent")["agent"];
-        assert_eq!((&agent["workers"], text(&agent["probe_ports"])), (&workers.into(), "20000-20017"));
+        assert_eq!(
+            (&agent["workers"], text(&agent["probe_ports"])),
+            (&workers.into(), "20000-20017")
+        );
         Fleet::start(&objects).wait_for_paths(paths);
     }
     let moved = example("adjust the port range", "features:");
@@ -101,9 +107,18 @@ fn each_of_unifabrics_keys_is_honoured() {
     let fleet = Fleet::start(&objects);
     fleet.wait_for_paths(&["node-1 ens2 > node-2 ens2", "node-2 ens2 > node-1 ens2"]);
     let agent = &fleet.agents[0];
-    assert_eq!(agent.process.line_after("metrics on "), "http://0.0.0.0:9127/metrics; probe port 23100");
-    assert_eq!(agent.exec("ls /etc/railsight/tokens /etc/railsight/tls").stdout.split_whitespace().collect::<Vec<_>>(),
-        ["/etc/railsight/tls:", "ca.crt", "/etc/railsight/tokens:", "agent-token"]);
+    assert_eq!(
+        agent.process.line_after("metrics on "),
+        "http://0.0.0.0:9127/metrics; probe port 23100"
+    );
+    assert_eq!(
+        agent
+            .exec("ls /etc/railsight/tokens /etc/railsight/tls")
+            .stdout
+            .split_whitespace()
+            .collect::<Vec<_>>(),
+        ["/etc/railsight/tls:", "ca.crt", "/etc/railsight/tokens:", "agent-token"]
+    );
     // Its container is privileged, and it is not. 0x6000 is NET_RAW and IPC_LOCK.
     let kept = ["Uid", "CapEff", "CapBnd", "NoNewPrivs"].map(|it| status_of(&agent.process, it));
     assert_eq!(kept, ["65532", "0000000000006000", "0000000000006000", "1"]);
@@ -124,13 +139,40 @@ fn what_is_turned_off_is_not_done_and_a_device_plugin_spares_the_privilege() {
         assert_eq!(objects.all(kind).count(), 0, "{kind}");
     }
     let pod = objects.pod("agent");
-    assert!(!pod.to_string().contains("privileged") && !pod.to_string().contains("/dev/infiniband"));
-    assert_eq!(pod["containers"][0]["resources"]["limits"], json!({"rdma/shared": 1, "memory": "1Gi"}));
+    assert!(
+        !pod.to_string().contains("privileged") && !pod.to_string().contains("/dev/infiniband")
+    );
+    assert_eq!(
+        pod["containers"][0]["resources"]["limits"],
+        json!({"rdma/shared": 1, "memory": "1Gi"})
+    );
     let fleet = Fleet::start(&objects);
-    wait_for("both agents", || fleet.server.json("status"), |it| list(&it["hosts"]).len() == 2);
-    assert_eq!(objects.settings("server")["plan"]["networks"], json!([]));
+    let left_out = || fleet.server.json("coverage").to_string().matches("plan.networks").count();
+    wait_for("both hosts' NICs to be left out", left_out, |&nics| nics == 2);
     fleet.wait_for_paths(&[]);
     assert_eq!(status_of(&fleet.agents[0].process, "CapEff"), "0000000000004000");
+}
+
+#[test]
+fn replicas_share_a_database_and_each_answers() {
+    let postgres = Postgres::shared();
+    let url = postgres.new_database("");
+    let port = url.rsplit([':', '/']).nth(1).unwrap();
+    let mut objects = Objects::render("server: {replicas: 2, database: {existingSecret: db}}");
+    let data = json!({"url": BASE64_STANDARD.encode(&url)});
+    objects.0.push(json!({"kind": "Secret", "metadata": {"name": "db"}, "data": data}));
+    let network = Network::new(2, 1);
+    let [_leader, (follower, _relay)] =
+        [(1, "leading as"), (2, "following")].map(|(number, role)| {
+            let node = Node { network: &network, number, objects: &objects };
+            let relay = node.relay(port);
+            let server = node.run(objects.pod("server"), "server");
+            server.process.line_after(role);
+            server.wait_until_ready();
+            (server, relay)
+        });
+    let ask = || follower.exec("railsight events --server https://localhost:5028");
+    wait_for("the leader's answer", ask, |said| said.stdout.contains("https://10.88.0.1:5028"));
 }
 
 #[test]
@@ -178,6 +220,7 @@ fn settings_of_every_shape_reach_the_binary() {
 fn bad_values_are_refused_with_their_cause() {
     for (values, cause) in [
         ("server: {replicas: 2}", "server.database.existingSecret"),
+        ("server: {replicas: 2, database: {existingSecret: a}, flowPorts: [6343]}", "flowPorts"),
         ("features: {rdmaLatencyDetection: {intervall: 5m}}", "intervall"),
         ("features: {rdmaLatencyDetection: {interval: 300}}", "interval"),
         ("features: {rdmaLatencyDetection: {gpuNetwork: {strategy: ring}}}", "pairwise"),
@@ -202,5 +245,8 @@ fn the_packed_chart_is_whole_and_of_this_version() {
     ));
     assert_eq!(outcome.code, Some(0), "{}{}", outcome.stdout, outcome.stderr);
     let image = concat!("image: \"railsight:", env!("CARGO_PKG_VERSION"), "\"");
-    assert_mentions(&outcome.stdout, &[image, "name: east-railsight-server", "RailsightServerDown"]);
+    assert_mentions(
+        &outcome.stdout,
+        &[image, "name: east-railsight-server", "RailsightServerDown"],
+    );
 }
