@@ -142,7 +142,7 @@ fn the_hooks_hold_and_free_the_gpus(kube: &Kube, objects: &Objects, agent: &Cont
         "kubectl get pods -n fabric -o jsonpath='{.items[?(@.spec.priority<0)].spec.nodeName}'";
     for (hook, held) in [("reserve", "node-2"), ("release", "")] {
         let words: Vec<_> = each(&runner[hook]).map(text).collect();
-        let outcome = agent.exec(&format!("RAILSIGHT_PASS=1 {}", words.join(" ")));
+        let outcome = agent.exec(&format!("RAILSIGHT_PASS=00000000000000aa {}", words.join(" ")));
         assert_eq!(outcome.code, Some(0), "{outcome:?}");
         assert_eq!(kube.sh(holders), held);
     }
