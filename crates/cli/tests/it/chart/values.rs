@@ -147,8 +147,9 @@ fn what_is_turned_off_is_not_done_and_a_device_plugin_spares_the_privilege() {
         json!({"rdma/shared": 1, "memory": "1Gi"})
     );
     let fleet = Fleet::start(&objects);
-    let left_out = || fleet.server.json("coverage").to_string().matches("plan.networks").count();
-    wait_for("both hosts' NICs to be left out", left_out, |&nics| nics == 2);
+    let left_out =
+        || fleet.server.json("status").to_string().matches("none of its NICs is to be").count();
+    wait_for("both hosts' NICs to be left out", left_out, |&hosts| hosts == 2);
     fleet.wait_for_paths(&[]);
     assert_eq!(status_of(&fleet.agents[0].process, "CapEff"), "0000000000004000");
 }
