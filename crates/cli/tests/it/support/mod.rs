@@ -5,6 +5,7 @@ pub(crate) mod cluster;
 pub(crate) mod gpu;
 pub(crate) mod http;
 pub(crate) mod ibsim;
+pub(crate) mod kube;
 pub(crate) mod leaf_spine;
 pub(crate) mod metrics;
 pub(crate) mod nccl_worker;
