@@ -13,6 +13,7 @@ mod samples;
 mod secret;
 mod subnets;
 mod sync;
+mod topology;
 mod traffic;
 mod views;
 mod work;
@@ -36,6 +37,7 @@ pub use subnets::{MAX_SWEEP_BYTES, Rerouted, SubnetStatus, SweepOrder, SweepRece
 pub use sync::{
     AssignedPath, Assignment, PROTOCOL, ProbeAccess, SyncRequest, SyncResponse, Target, Whois,
 };
+pub use topology::{Domain, Topology};
 pub use traffic::{CollectorStatus, ExporterList, TrafficQuery, TrafficView};
 pub use views::{ClassStatus, Figures, Fitness, HostDetail, HostState, HostStatus, Status};
 pub use views::{ErrorBody, EventList, EventQuery, FindingList, FindingQuery};

@@ -13,6 +13,7 @@ mod conductor;
 mod desk;
 mod ethernet;
 mod fleet;
+mod hierarchy;
 mod http;
 mod keeper;
 mod listener;

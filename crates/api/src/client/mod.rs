@@ -4,6 +4,7 @@ mod bandwidth;
 mod ethernet;
 mod explain;
 mod subnets;
+mod topology;
 mod traffic;
 
 use std::fmt;

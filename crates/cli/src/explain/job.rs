@@ -4,6 +4,7 @@ use railsight_model::text::{count, printable};
 use railsight_model::{Clue, Explanation, Period, Rival, RivalBasis, Slowed};
 use railsight_server::Role;
 
+use super::scheduler::{self, Scheduler};
 use crate::args::Global;
 use crate::connect::client;
 use crate::output::{Table, Verdict, local_time, or_dash, say, show};
@@ -15,15 +16,25 @@ const SHOWN: usize = 12;
 #[command(after_help = "Exit status: 1 for yes; 0 for no, and for unknown; 2 could not run.")]
 pub(crate) struct ExplainArgs {
     /// The job's hosts: names or Slurm host lists, such as 'gpu[001-064]'
-    #[arg(value_name = "NODE", required = true)]
+    #[arg(value_name = "NODE", required_unless_present = "job", conflicts_with = "job")]
     nodes: Vec<String>,
+    /// Ask the scheduler for the hosts: a Slurm job's id, or [NAMESPACE/]NAME in Kubernetes
+    #[arg(long, value_name = "JOB")]
+    job: Option<String>,
+    /// Whose job it is [default: slurm for a number, else kubernetes]
+    #[arg(long, requires = "job", conflicts_with = "nodes")]
+    scheduler: Option<Scheduler>,
     /// How far back to look
     #[arg(long, value_name = "DURATION", default_value = "1h")]
     since: Period,
 }
 
 pub(crate) async fn explain(global: &Global, args: ExplainArgs) -> anyhow::Result<Verdict> {
-    let request = ExplainRequest { nodes: args.nodes, since: Some(args.since) };
+    let nodes = match &args.job {
+        Some(job) => scheduler::nodes_of(job, args.scheduler).await?,
+        None => args.nodes,
+    };
+    let request = ExplainRequest { nodes, since: Some(args.since) };
     let explanation = client(global, Role::Reader)?.explanation(&request).await?;
     show(global.json, &explanation, print)?;
     Ok(Verdict::problem_if(explanation.answer == Slowed::Yes))

@@ -3,6 +3,8 @@
 mod coverage;
 mod job;
 mod retest;
+mod scheduler;
+mod slurm;
 
 pub(crate) use self::coverage::{CoverageArgs, coverage};
 pub(crate) use self::job::{ExplainArgs, explain};

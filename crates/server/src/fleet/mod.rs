@@ -22,6 +22,7 @@ mod subnets;
 mod sync;
 #[cfg(test)]
 mod tests;
+mod topology;
 mod views;
 
 use std::collections::{BTreeMap, BTreeSet};

@@ -13,6 +13,7 @@ mod passes;
 mod readers;
 pub(crate) mod simulated;
 mod subnets;
+mod topology;
 mod traffic;
 
 use std::sync::Arc;
@@ -105,6 +106,7 @@ fn routes() -> OpenApiRouter<App> {
         .routes(routes!(readers::host))
         .routes(routes!(readers::reports))
         .routes(routes!(latency::latency))
+        .routes(routes!(topology::topology))
         .routes(routes!(readers::document))
         .routes(routes!(readers::metrics))
         .routes(routes!(readers::health))
