@@ -60,6 +60,8 @@ pub(crate) enum Command {
     Agent(Box<AgentArgs>),
     /// Run the subnet manager of an InfiniBand fabric
     Sm(Box<crate::sm::SmArgs>),
+    /// Run the Kubernetes controller, which labels Nodes and gates Pods
+    Kube(crate::kube::KubeArgs),
     /// Work with an InfiniBand fabric, whichever manager runs it
     #[command(subcommand)]
     Ib(crate::ib::IbCommand),

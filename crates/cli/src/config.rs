@@ -154,6 +154,25 @@ sections! {
         bandwidth: Period,
         latency: Period,
     }
+    kube: Kube {
+        #[serde(deserialize_with = "parsed")]
+        listen: Listen,
+        namespace: String,
+        lease: String,
+        interval: Period,
+        unifabric: bool,
+        unifabric_groups: bool,
+        topology_labels: Vec<String>,
+        conditions: bool,
+        taint: railsight_kube::Tainting,
+        max_tainted: usize,
+        gate: bool,
+        gpu_resource: String,
+        reserve_image: String,
+        reserve_priority_class: String,
+        reserve_token_file: PathBuf,
+        reserve_for: Period,
+    }
     agent: Agent {
         #[serde(deserialize_with = "parsed")]
         server: ServerUrl,
@@ -246,6 +265,7 @@ impl Config {
             &mut server.agent_token_file,
             &mut server.read_token_file,
             &mut agent.token_file,
+            &mut self.kube.reserve_token_file,
         ];
         for path in [
             &mut server.data,

@@ -16,6 +16,7 @@ mod ib;
 mod import;
 mod input;
 mod inspect;
+mod kube;
 mod notify;
 mod operate;
 mod output;
@@ -67,6 +68,7 @@ fn run(Cli { global, command }: Cli) -> anyhow::Result<Verdict> {
             Command::Server(args) => daemon::server(&global, args).await,
             Command::Agent(args) => daemon::agent(&global, args).await,
             Command::Sm(args) => sm::run(&global, args).await,
+            Command::Kube(args) => kube::run(&global, args).await,
             Command::Ib(command) => ib::run(&global, command),
             Command::Subnet(command) => subnet::run(&global, command).await,
             Command::Status(args) => report::status(&global, args).await,

@@ -20,6 +20,7 @@ pub(crate) fn check(file: &Path) -> anyhow::Result<Verdict> {
     let args = ServerArgs::default();
     tls(&args, &config.server)
         .and_then(|_| policy(&args, &config))
+        .and_then(|_| crate::kube::settings(&config.kube))
         .and_then(|_| {
             Ok(agent(None, AgentOptions::default(), config.agent, config.runner)?.check()?)
         })

@@ -1,6 +1,5 @@
 //! Asks a scheduler which nodes a job has.
 
-use anyhow::bail;
 use clap::ValueEnum;
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
@@ -24,6 +23,8 @@ pub(super) async fn nodes_of(
 ) -> anyhow::Result<Vec<String>> {
     match scheduler.unwrap_or_else(|| Scheduler::of(job)) {
         Scheduler::Slurm => super::slurm::nodes_of(job).await,
-        Scheduler::Kubernetes => bail!("{job:?} is not the id of a Slurm job"),
+        Scheduler::Kubernetes => {
+            Ok(railsight_kube::nodes_of_job(job).await?.iter().map(ToString::to_string).collect())
+        }
     }
 }

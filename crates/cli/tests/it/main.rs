@@ -13,6 +13,7 @@ mod explain;
 mod files;
 mod flows;
 mod ib;
+mod kube;
 mod lab;
 mod leaf_spine;
 mod matrix;

@@ -14,7 +14,8 @@ pub(crate) const REPOSITORY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../.."
 /// `PATH`, with `kubectl`, `helm` and the control plane first.
 pub(crate) fn tools_path() -> OsString {
     let variable = |name| std::env::var_os(name).map(PathBuf::from);
-    let cache = variable("XDG_CACHE_HOME").unwrap_or_else(|| variable("HOME").unwrap().join(".cache"));
+    let cache =
+        variable("XDG_CACHE_HOME").unwrap_or_else(|| variable("HOME").unwrap().join(".cache"));
     let rest = std::env::var_os("PATH").unwrap();
     let first = [cache.join("railsight/kube/bin")];
     std::env::join_paths(first.into_iter().chain(std::env::split_paths(&rest))).unwrap()
@@ -50,7 +51,9 @@ impl Kube {
     pub(crate) fn script(&self, script: &str) -> Command {
         let mut command = shell(script);
         command.current_dir(REPOSITORY).env("PATH", tools_path()).env("STATE", self.0.path());
-        command.env("KUBECONFIG", self.kubeconfig()).env("KUBECACHEDIR", self.0.path().join("cache"));
+        command
+            .env("KUBECONFIG", self.kubeconfig())
+            .env("KUBECACHEDIR", self.0.path().join("cache"));
         command
     }
 
