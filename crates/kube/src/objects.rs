@@ -105,7 +105,7 @@ impl<K: Kind> fmt::Display for Object<K> {
 /// Declares parts of objects, in which any key may be absent.
 macro_rules! parts {
     ($($(#[$meta:meta])* $name:ident { $($(#[$about:meta])* $field:ident: $type:ty,)* })+) => {$(
-        #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+        #[derive(Clone, Debug, Default, PartialEq, serde::Deserialize)]
         $(#[$meta])*
         #[serde(default, rename_all = "camelCase")]
         pub(crate) struct $name { $($(#[$about])* pub $field: $type,)* }

@@ -3,8 +3,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use railsight_api::{Client, ClientError, PlaceRequest};
-use railsight_model::{Placement, ReasonKind, text};
+use railsight_api::{Client, ClientError, MatrixQuery, PlaceRequest};
+use railsight_model::{NodeName, Placement, ReasonKind, text};
 
 use super::fit::{Ledger, requests};
 use super::gang::{Gang, Wish};
@@ -18,6 +18,7 @@ use crate::quantity::Amounts;
 const MAX_CANDIDATES: usize = 8192;
 /// Each costs a request, in every round.
 const MAX_NEWCOMERS_TRIED: usize = 32;
+const MAX_PEERS_TRIED: usize = 3;
 const REASONS_SHOWN: usize = 3;
 
 pub(super) type Plan<'a> = Vec<(&'a Pod, String)>;
@@ -176,23 +177,50 @@ impl Chooser<'_> {
 
     async fn passing(&self, count: usize, among: &[&str]) -> Result<Placement, Wait> {
         let placement = self.ask(count, among.to_vec()).await?;
-        if placement.nodes.len() < count { Err(refusal(&placement)) } else { Ok(placement) }
+        if placement.nodes.len() == count {
+            return Ok(placement);
+        }
+        // One Node is judged by its best pair, whose other end need not be free.
+        let lone = among.iter().filter(|_| count == 1);
+        let unfit = unfit(&placement);
+        for &node in lone.filter(|&&node| !unfit.contains(node)).take(MAX_NEWCOMERS_TRIED) {
+            for peer in self.fastest_peers(node).await? {
+                if self.ask(2, vec![node, peer.as_str()]).await?.shortfall.is_none() {
+                    return Ok(Placement { nodes: vec![NodeName::lossy(node)], ..placement });
+                }
+            }
+        }
+        Err(refusal(&placement))
+    }
+
+    async fn fastest_peers(&self, node: &str) -> Result<Vec<NodeName>, Wait> {
+        let collective = Some(self.wish.require.collective);
+        let query = MatrixQuery { nodes: Some(node.into()), collective, ..MatrixQuery::default() };
+        let mut cells = self.server.matrix(&query).await.map_err(unanswered)?.cells;
+        cells.sort_by(|a, b| b.busbw_gb_per_s.0.total_cmp(&a.busbw_gb_per_s.0));
+        let ends = cells.into_iter().flat_map(|cell| [cell.src_node, cell.dst_node]);
+        let mut seen = HashSet::from([NodeName::lossy(node)]);
+        Ok(ends.filter(|end| seen.insert(end.clone())).take(MAX_PEERS_TRIED).collect())
     }
 
     async fn ask(&self, count: usize, among: Vec<&str>) -> Result<Placement, Wait> {
         let among = among.into_iter().map(Into::into).collect();
         let request = PlaceRequest { count, among, require: self.wish.require.clone() };
-        self.server.place(&request).await.map_err(|error| match error {
-            ClientError::Refused { status: 400, message } => {
-                Wait { reason: "InvalidAnnotation", message }
-            }
-            // The cause is in the controller's log. It is not for every tenant to read.
-            other => {
-                tracing::debug!("{other}");
-                let message = "railsight's server cannot be asked which Nodes pass".into();
-                Wait { reason: super::SERVER_AWAY, message }
-            }
-        })
+        self.server.place(&request).await.map_err(unanswered)
+    }
+}
+
+fn unanswered(error: ClientError) -> Wait {
+    match error {
+        ClientError::Refused { status: 400, message } => {
+            Wait { reason: "InvalidAnnotation", message }
+        }
+        // The cause is not for every tenant to read.
+        other => {
+            tracing::debug!("{other}");
+            let message = "railsight's server cannot be asked which Nodes pass".into();
+            Wait { reason: super::SERVER_AWAY, message }
+        }
     }
 }
 

@@ -113,7 +113,6 @@ pub(super) fn nodes_and_crds_show_it_and_are_written_only_on_change(site: &Site,
     assert_eq!(site.each(NODES, taints)["n1"], json!(["theirs"]));
 
     hosts.unplug(&[1, 2]);
-    site.wait_for_event("n2", "TaintWithheld");
     assert_eq!(site.cluster.run("host retire n6").code, Some(0));
     wait_for("n6 to go", || table("fn"), |table| !table.contains("n6"));
 }
@@ -124,7 +123,8 @@ pub(super) fn taints_are_capped_and_come_off(site: &Site, hosts: &Hosts) {
     let is_one = |seen: &Value| [&seen["n1"], &seen["n2"]].contains(&&tainted);
     let seen = wait_for("a taint", || site.each(NODES, taints), is_one);
     let (first, other) = if seen["n1"] == tainted { (1, 2) } else { (2, 1) };
-    assert_eq!(seen[format!("n{other}")], clean);
+    site.wait_for_event(&format!("n{other}"), "TaintWithheld");
+    assert_eq!(site.each(NODES, taints)[format!("n{other}")], clean);
 
     hosts.unplug(&[other]);
     let expected = json!({format!("n{first}"): clean, format!("n{other}"): tainted, "n3": clean});
