@@ -119,6 +119,10 @@ pub(crate) enum Command {
     Silence(SilenceArgs),
     /// End a finding's silence
     Unsilence { finding: FindingId },
+    /// Write the server's database to a file, while the server runs or not
+    Backup(crate::backup::BackupArgs),
+    /// Fill a SQLite or PostgreSQL database from a backup of either
+    Restore(crate::backup::RestoreArgs),
     /// Check a configuration file
     CheckConfig { file: PathBuf },
     /// Call NCCL for the agent that started this process
@@ -166,6 +170,8 @@ pub(crate) struct ServerArgs {
     /// The certificate's PEM private key
     #[arg(long, value_name = "FILE")]
     pub tls_key: Option<PathBuf>,
+    #[command(flatten)]
+    pub replica: crate::replica::ReplicaArgs,
     #[command(flatten)]
     pub notify: crate::notify::NotifyArgs,
 }

@@ -53,6 +53,8 @@ sections! {
         #[serde(deserialize_with = "parsed")]
         listen: Listen,
         data: PathBuf,
+        database: String,
+        peer_url: String,
         tls_cert: PathBuf,
         tls_key: PathBuf,
         token_file: PathBuf,
@@ -227,7 +229,7 @@ impl Config {
                     let line = text.lines().nth(number - 1).unwrap_or_default().trim();
                     // Secrets do not belong in this file, but somebody may try.
                     let is_secret =
-                        ["password", "community", "url"].iter().any(|it| line.contains(it));
+                        ["password", "community", "url", "database"].iter().any(|it| line.contains(it));
                     let line = line.split('=').next().filter(|_| is_secret).unwrap_or(line).trim();
                     format!("line {number} (`{}`): {}", text::excerpt(line), error.message())
                 }

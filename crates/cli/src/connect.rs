@@ -1,6 +1,7 @@
 //! Finds the server and a token for it.
 
 use std::net::{SocketAddr, ToSocketAddrs, UdpSocket};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::ensure;
@@ -57,6 +58,11 @@ pub(crate) fn client(global: &Global, role: Role) -> anyhow::Result<Client> {
     } else {
         output::say_simulated
     }))
+}
+
+/// That of the server which this user started on this machine at `server`.
+pub(crate) fn data_folder_of(server: &ServerUrl) -> Option<PathBuf> {
+    addresses_on_this_machine(server).into_iter().find_map(home::data_folder_of)
 }
 
 /// A token that we found by ourselves must not leave the machine.

@@ -20,13 +20,14 @@ pub(crate) async fn server(global: &Global, args: ServerArgs) -> anyhow::Result<
     let stop = stop_on_signal()?;
     let settings = settings::server(global, &args, &Config::load(args.config.as_deref())?)?;
     let (scheme, data) = (scheme(&settings), settings.data.clone());
+    let kept = if settings.replica.is_some() { "tokens" } else { "data and tokens" };
     let (server, _signpost) = start_server(settings).await?;
     tracing::info!(
-        "listening on {scheme}://{}; data and tokens are in {}",
+        "listening on {scheme}://{}; {kept} are in {}",
         server.address(),
         data.display()
     );
-    server.run(stop).await;
+    server.run(stop).await?;
     Ok(Verdict::Fine)
 }
 

@@ -55,6 +55,7 @@ pub(crate) async fn run(global: &Global, args: DemoArgs) -> anyhow::Result<Verdi
         listen: listen.unwrap_or((Ipv4Addr::LOCALHOST, DEFAULT_SERVER_PORT).into()),
         data: data.path().into(),
         tls: None,
+        replica: None,
         tokens: connect::given_token(global)?
             .map(|token| (Role::Admin, token))
             .into_iter()
@@ -96,7 +97,7 @@ pub(crate) async fn run(global: &Global, args: DemoArgs) -> anyhow::Result<Verdi
     let serving = tokio::spawn(server.run(agents_stopped.clone()));
     fleet.run(|| client.clone(), stop).await;
     agents_stopped.cancel();
-    serving.await?;
+    serving.await??;
     Ok(Verdict::Fine)
 }
 

@@ -2,6 +2,7 @@
 
 mod allocator;
 mod args;
+mod backup;
 mod bandwidth;
 mod config;
 mod congestion;
@@ -19,6 +20,7 @@ mod inspect;
 mod notify;
 mod operate;
 mod output;
+mod replica;
 mod report;
 mod settings;
 mod sm;
@@ -94,6 +96,8 @@ fn run(Cli { global, command }: Cli) -> anyhow::Result<Verdict> {
             Command::Acknowledge(args) => operate::acknowledge(&global, args).await,
             Command::Silence(args) => operate::silence(&global, args).await,
             Command::Unsilence { finding } => operate::unsilence(&global, finding).await,
+            Command::Backup(args) => backup::back_up(&global, args).await,
+            Command::Restore(args) => backup::restore(&global, args).await,
             Command::CheckConfig { file } => settings::check(&file),
             Command::NcclWorker => Err(railsight_agent::nccl_worker().into()),
         }

@@ -13,12 +13,13 @@ use railsight_server::{PlanSettings, Policy, Retention, Role, Thresholds, Tls, r
 use crate::args::{AgentOptions, Filters, Global, Listen, ServerArgs};
 use crate::config::{self, Config};
 use crate::output::{Verdict, say};
-use crate::{bandwidth, congestion, connect, home, notify, subnet, top};
+use crate::{bandwidth, congestion, connect, home, notify, replica, subnet, top};
 
 pub(crate) fn check(file: &Path) -> anyhow::Result<Verdict> {
     let config = Config::load(Some(file))?;
     let args = ServerArgs::default();
     tls(&args, &config.server)
+        .and_then(|_| replica::check(&config.server))
         .and_then(|_| policy(&args, &config))
         .and_then(|_| {
             Ok(agent(None, AgentOptions::default(), config.agent, config.runner)?.check()?)
@@ -50,6 +51,7 @@ pub(crate) fn server(
         tls: tls(args, file)?,
         tokens,
         policy: policy(args, config)?,
+        replica: replica::settings(&args.replica, file)?,
         data: args.data.clone().or(file.data.clone()).map_or_else(home::folder, Ok)?,
     })
 }

@@ -69,11 +69,15 @@ pub(crate) async fn run(global: &Global, args: Box<UpArgs>) -> anyhow::Result<Ve
 
     // The server stops last, so that it can take the agent's last report.
     let agent_stopped = CancellationToken::new();
-    let serving = tokio::spawn(server.run(agent_stopped.clone()));
+    let (serve, stops_agent) = (server.run(agent_stopped.clone()), stop.clone().drop_guard());
+    let serving = tokio::spawn(async move {
+        let _if_the_server_fails = stops_agent;
+        serve.await
+    });
     let outcome = agent.run(stop).await;
     welcome.abort();
     agent_stopped.cancel();
-    serving.await?;
+    serving.await??;
     outcome?;
     Ok(Verdict::Fine)
 }
@@ -196,6 +200,9 @@ fn arguments_without_listen() -> Vec<String> {
     while let Some(argument) = typed.next() {
         if argument == "--listen" {
             typed.next();
+        } else if argument.contains("postgres://") || argument.contains("postgresql://") {
+            // It may hold a password.
+            kept.push(if argument.starts_with("--") { "--database=URL" } else { "URL" }.into());
         } else if !argument.starts_with("--listen=") {
             kept.push(text::shell_word(&argument).into());
         }

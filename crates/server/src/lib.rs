@@ -7,12 +7,18 @@
 //!       │                          │ read; runs go to the keeper
 //!       └── passes and work ──> conductor
 //! ```
+//!
+//! All of that lasts for a term: as long as the database is this server's. Between terms, its
+//! front passes requests on to the replica that leads.
 
+mod backup;
 mod clock;
 mod conductor;
 mod desk;
 mod ethernet;
 mod fleet;
+mod folder;
+mod front;
 mod http;
 mod keeper;
 mod listener;
@@ -20,22 +26,24 @@ mod metrics;
 mod notify;
 mod podium;
 mod rehearsal;
+mod replica;
+mod seat;
 mod settings;
+mod term;
 mod tokens;
 mod traffic;
 
-use std::fs::{DirBuilder, File, TryLockError};
+use std::fs::File;
 use std::io;
 use std::net::SocketAddr;
-use std::os::unix::fs::DirBuilderExt;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::path::PathBuf;
 
 use axum::Router;
 use railsight_api::Secret;
-use railsight_store::{Change, Store, StoreError};
+use railsight_store::{Change, StoreError};
 use tokio_util::sync::CancellationToken;
 
+pub use backup::Database;
 pub use conductor::Schedule;
 pub use desk::{Cable, CableEnd, Cabling, Desk, Partition, Strain, Usage};
 pub use ethernet::EthernetPolicy;
@@ -46,16 +54,22 @@ pub use notify::{NotifyError, NotifyPolicy, ReceiverKind, ReceiverSettings};
 pub use railsight_analysis::Thresholds;
 pub use railsight_analysis::bandwidth::{FloorOverride, Rules};
 pub use railsight_plan::{RailsBy, Settings as PlanSettings};
+pub use railsight_store::{Contents, PostgresUrl};
 pub use rehearsal::Rehearsal;
+pub use replica::ReplicaSettings;
 pub use settings::{BandwidthPolicy, Policy, Retention, Settings, SubnetPolicy, Tls};
 pub use tokens::{Role, read_token};
 pub use traffic::FlowPolicy;
 
+use crate::folder::Folder;
+use crate::front::Front;
 use crate::keeper::Keeper;
 use crate::listener::Listener;
-use crate::podium::Podium;
+use crate::replica::Replica;
+use crate::seat::Seat;
+use crate::term::Office;
 use crate::tokens::Tokens;
-use crate::traffic::{Collector, Listeners};
+use crate::traffic::Listeners;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ServerError {
@@ -67,6 +81,14 @@ pub enum ServerError {
     TokenFile { file: PathBuf, cause: String },
     #[error("cannot set up TLS with {}: {cause}. Give a PEM certificate chain and the PEM private key that belongs to it", .file.display())]
     Tls { file: PathBuf, cause: String },
+    #[error("the peer URL must start with {0}://, which is what this server speaks")]
+    PeerScheme(&'static str),
+    #[error("there is no database in {}. Name the server's with --data or --database", .0.display())]
+    NoDatabase(PathBuf),
+    #[error("the server of {} keeps its data in {database}. Name that with --database", .folder.display())]
+    FolderOfReplica { folder: PathBuf, database: String },
+    #[error("the server of {} has not taken the restored database, and nothing was changed. Stop it, and restore again", .0.display())]
+    RestoreNotTaken(PathBuf),
     #[error(transparent)]
     Listen(#[from] railsight_model::Problem),
     #[error(transparent)]
@@ -76,10 +98,11 @@ pub enum ServerError {
 /// A server that has its port and its state, and is ready to run.
 pub struct Server {
     listener: Listener,
-    tokens: Tokens,
-    keeper: Keeper,
-    collector: Arc<Collector>,
-    pages: fn(Desk) -> Router,
+    office: Office,
+    seat: Seat,
+    /// None while another replica leads.
+    keeper: Option<Keeper>,
+    policy: Policy,
     _folder_lock: File,
 }
 
@@ -95,20 +118,32 @@ impl Server {
     }
 
     async fn start_with(past: Vec<Change>, settings: Settings) -> Result<Self, ServerError> {
-        let listener = Listener::bind(settings.listen, settings.tls.as_ref())?;
-        let flow_listeners = Listeners::open(&settings.policy.flows)?;
-        let _folder_lock = claim_folder(&settings.data)?;
-        let tokens = Tokens::load(&settings.data, settings.tokens)?;
-        let store = Store::open(&settings.data.join("railsight.db")).await?;
-        store.commit(&past).await?;
-        let keeper = Keeper::restore(store, settings.policy).await?;
-        let collector = Arc::new(Collector::new(flow_listeners, keeper.handle()));
-        Ok(Self { listener, tokens, keeper, collector, pages: |_| Router::new(), _folder_lock })
+        let Settings { listen, data, tls, tokens, policy, replica } = settings;
+        let listener = Listener::bind(listen, tls.as_ref())?;
+        let flow_listeners = Listeners::open(&policy.flows)?.into();
+        let (folder, front) = (Folder(data), Front::default());
+        let (_folder_lock, tokens, keeper, seat) = match replica {
+            None => {
+                let (lock, tokens) = (folder.claim()?, Tokens::load(&folder, tokens)?);
+                let keeper = seat::open(&folder, &past, &policy).await?;
+                (lock, tokens, Some(keeper), Seat::Alone(folder))
+            }
+            Some(settings) => {
+                let lock = folder.claim_for(&settings.database)?;
+                let mut replica = Replica::join(&settings, &listener).await?;
+                let tokens = Tokens::agree(&folder, tokens, &mut replica.election).await?;
+                let keeper = replica.stand(&front, &policy).await?;
+                (lock, tokens, keeper, Seat::Replica(replica.into()))
+            }
+        };
+        let (tokens, has_tls) = (tokens.into(), listener.has_tls());
+        let office = Office { front, tokens, flow_listeners, has_tls, pages: |_| Router::new() };
+        Ok(Self { listener, office, seat, keeper, policy, _folder_lock })
     }
 
     /// Serves these routes beside the API.
     pub fn with_pages(self, pages: fn(Desk) -> Router) -> Self {
-        Self { pages, ..self }
+        Self { office: Office { pages, ..self.office }, ..self }
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -117,44 +152,38 @@ impl Server {
 
     /// Where it takes flow exports.
     pub fn flow_addresses(&self) -> Vec<SocketAddr> {
-        self.collector.addresses()
+        self.office.flow_listeners.addresses()
     }
 
     pub fn token(&self, role: Role) -> &Secret {
-        self.tokens.of(role)
+        self.office.tokens.of(role)
     }
 
-    /// Serves until `stop`, then finishes what it has accepted and closes the database.
-    pub async fn run(self, stop: CancellationToken) {
-        let podium = Arc::new(Podium::new(self.keeper.handle()));
-        let desk = Desk {
-            handle: self.keeper.handle(),
-            podium: podium.clone(),
-            collector: self.collector.clone(),
-            tokens: self.tokens.into(),
-            has_tls: self.listener.has_tls(),
+    /// Serves until `stop`, then finishes what it has accepted and closes the database. It fails if
+    /// its turn comes with a database that it cannot use.
+    pub async fn run(self, stop: CancellationToken) -> Result<(), ServerError> {
+        let Self { listener, office, mut seat, mut keeper, policy, _folder_lock } = self;
+        let (stop, drained) = (stop.child_token(), CancellationToken::new());
+        let govern = async {
+            let _stops_on_failure = stop.drop_guard_ref();
+            loop {
+                if let Some(keeper) = keeper.take() {
+                    office.serve_term(keeper, &seat, &stop, &drained).await;
+                }
+                match stop.run_until_cancelled(seat.take(&office.front, &policy)).await {
+                    Some(next) => keeper = Some(next?),
+                    None => return Ok(()),
+                }
+                office.flow_listeners.discard_waiting();
+            }
         };
-        let router = http::router(desk.clone(), (self.pages)(desk));
-        let drained = CancellationToken::new();
+        let serve = listener.serve(office.front.clone(), stop.clone());
         let serve = async {
-            self.listener.serve(router, &stop).await;
+            vital(serve).await;
             drained.cancel();
         };
-        let conduct = stop.clone().run_until_cancelled_owned(podium.conduct());
-        let watch = ethernet::watch(self.keeper.handle(), self.collector.clone());
-        let watch = stop.clone().run_until_cancelled_owned(watch);
-        let collect = stop.clone().run_until_cancelled_owned(self.collector.run());
-        let notify = stop.clone().run_until_cancelled_owned(notify::run(self.keeper.handle()));
-        let (keeper, keep_until) = (self.keeper, drained.clone());
-        let keep = on_own_thread(move || keeper.run(keep_until));
-        tokio::join!(
-            serve,
-            vital(keep),
-            vital(conduct),
-            vital(watch),
-            vital(collect),
-            vital(notify)
-        );
+        // In this order, the first term has begun before the first request.
+        tokio::join!(biased; govern, serve).0
     }
 }
 
@@ -174,17 +203,5 @@ async fn on_own_thread<F: Future>(task: impl FnOnce() -> F + Send + 'static) {
         && error.is_panic()
     {
         std::panic::resume_unwind(error.into_panic());
-    }
-}
-
-/// Two servers on one database would each plan and number findings by themselves.
-fn claim_folder(folder: &Path) -> Result<File, ServerError> {
-    let unusable = |cause| ServerError::DataFolder { folder: folder.into(), cause };
-    DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(unusable)?;
-    let lock = File::create(folder.join("lock")).map_err(unusable)?;
-    match lock.try_lock() {
-        Ok(()) => Ok(lock),
-        Err(TryLockError::WouldBlock) => Err(ServerError::DataFolderInUse(folder.into())),
-        Err(TryLockError::Error(cause)) => Err(unusable(cause)),
     }
 }

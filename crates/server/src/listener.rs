@@ -6,10 +6,9 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Router;
 use hyper::server::conn::http1;
+use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
-use hyper_util::service::TowerToHyperService;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
@@ -20,6 +19,7 @@ use tokio_rustls::server::TlsStream;
 use tokio_util::either::Either;
 use tokio_util::sync::CancellationToken;
 
+use crate::front::Front;
 use crate::{ServerError, Tls};
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
@@ -35,6 +35,7 @@ pub(crate) struct Listener {
     tcp: TcpListener,
     address: SocketAddr,
     tls: Option<TlsAcceptor>,
+    fingerprint: Option<String>,
     /// Handshakes run side by side, so that a stalled client holds up nobody.
     handshakes: JoinSet<Option<TlsStream<TcpStream>>>,
 }
@@ -45,9 +46,9 @@ impl Listener {
         if let Ok((_, hard)) = getrlimit(Resource::RLIMIT_NOFILE) {
             let _accepting_will_complain = setrlimit(Resource::RLIMIT_NOFILE, hard, hard);
         }
-        let tls = tls.map(acceptor).transpose()?;
+        let (tls, fingerprint) = tls.map(acceptor).transpose()?.unzip();
         let (tcp, address) = railsight_api::listen(address, "--listen")?;
-        Ok(Self { tcp, address, tls, handshakes: JoinSet::new() })
+        Ok(Self { tcp, address, tls, fingerprint, handshakes: JoinSet::new() })
     }
 
     pub(crate) fn address(&self) -> SocketAddr {
@@ -58,10 +59,15 @@ impl Listener {
         self.tls.is_some()
     }
 
-    pub(crate) async fn serve(mut self, router: Router, stop: &CancellationToken) {
+    /// Of its certificate.
+    pub(crate) fn fingerprint(&self) -> Option<String> {
+        self.fingerprint.clone()
+    }
+
+    pub(crate) async fn serve(mut self, front: Front, stop: CancellationToken) {
         let mut connections = JoinSet::new();
         while let Some(stream) = stop.run_until_cancelled(self.accept()).await {
-            connections.spawn(converse(stream, router.clone(), stop.clone()));
+            connections.spawn(converse(stream, front.clone(), stop.clone()));
             while connections.try_join_next().is_some() {}
         }
         drop(self);
@@ -107,12 +113,12 @@ async fn recover_from(error: io::Error) {
     }
 }
 
-async fn converse(stream: Stream, router: Router, stop: CancellationToken) {
+async fn converse(stream: Stream, front: Front, stop: CancellationToken) {
     let connection = http1::Builder::new()
         .max_buf_size(BUFFER_BYTES)
         // Otherwise each answer is copied into a buffer that stays as large.
         .writev(true)
-        .serve_connection(TokioIo::new(stream), TowerToHyperService::new(router));
+        .serve_connection(TokioIo::new(stream), service_fn(move |request| front.clone().answer(request)));
     let mut connection = std::pin::pin!(connection);
     if stop.run_until_cancelled(connection.as_mut()).await.is_none() {
         connection.as_mut().graceful_shutdown();
@@ -120,16 +126,17 @@ async fn converse(stream: Stream, router: Router, stop: CancellationToken) {
     }
 }
 
-fn acceptor(tls: &Tls) -> Result<TlsAcceptor, ServerError> {
+fn acceptor(tls: &Tls) -> Result<(TlsAcceptor, String), ServerError> {
     fn unusable<E: ToString>(file: &Path) -> impl Fn(E) -> ServerError {
         move |cause| ServerError::Tls { file: file.into(), cause: cause.to_string() }
     }
-    let chain = CertificateDer::pem_file_iter(&tls.certificate)
+    let chain: Vec<_> = CertificateDer::pem_file_iter(&tls.certificate)
         .and_then(Iterator::collect)
         .map_err(unusable(&tls.certificate))?;
+    let fingerprint = chain.first().map(crate::replica::fingerprint).unwrap_or_default();
     let key = PrivateKeyDer::from_pem_file(&tls.key).map_err(unusable(&tls.key))?;
     let config = rustls::ServerConfig::builder_with_provider(railsight_api::tls_provider().into())
         .with_safe_default_protocol_versions()
         .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, key));
-    Ok(Arc::new(config.map_err(unusable(&tls.certificate))?).into())
+    Ok((Arc::new(config.map_err(unusable(&tls.certificate))?).into(), fingerprint))
 }

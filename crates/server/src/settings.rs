@@ -21,6 +21,8 @@ pub struct Settings {
     /// A role without one gets a token in the data folder.
     pub tokens: BTreeMap<Role, Secret>,
     pub policy: Policy,
+    /// None: alone, on SQLite in the data folder.
+    pub replica: Option<crate::ReplicaSettings>,
 }
 
 /// PEM files.

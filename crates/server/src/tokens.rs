@@ -1,6 +1,7 @@
 //! Who may do what.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::fs::{self, OpenOptions};
 use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
@@ -8,9 +9,11 @@ use std::path::Path;
 
 use railsight_api::Secret;
 use railsight_model::text;
+use railsight_store::Election;
 use ring::digest::{SHA256, digest};
 
 use crate::ServerError;
+use crate::folder::Folder;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Role {
@@ -23,6 +26,8 @@ pub enum Role {
 }
 
 impl Role {
+    pub(crate) const ALL: [Self; 3] = [Self::Admin, Self::Agent, Self::Reader];
+
     /// Where in the data folder the server keeps a token that it made.
     pub fn file_name(self) -> &'static str {
         match self {
@@ -45,17 +50,44 @@ pub(crate) struct Tokens(BTreeMap<Role, Secret>);
 
 impl Tokens {
     pub(crate) fn load(
-        folder: &Path,
+        folder: &Folder,
         mut tokens: BTreeMap<Role, Secret>,
     ) -> Result<Self, ServerError> {
-        for role in [Role::Admin, Role::Agent, Role::Reader] {
-            let file = folder.join(role.file_name());
+        for role in Role::ALL {
+            let file = folder.0.join(role.file_name());
             if !tokens.contains_key(&role) && !file.exists() {
-                create(&file)
-                    .map_err(|cause| ServerError::DataFolder { folder: folder.into(), cause })?;
+                write(&file, &Secret::random()).map_err(folder.unusable())?;
             }
             let token = tokens.remove(&role).map_or_else(|| read_token(&file), Ok)?;
             tokens.insert(role, token);
+        }
+        Ok(Self(tokens))
+    }
+
+    /// For each role without a token, the first replica's goes by the database to all data folders.
+    pub(crate) async fn agree(
+        folder: &Folder,
+        mut tokens: BTreeMap<Role, Secret>,
+        election: &mut Election,
+    ) -> Result<Self, ServerError> {
+        for role in Role::ALL {
+            let Entry::Vacant(place) = tokens.entry(role) else { continue };
+            let file = folder.0.join(role.file_name());
+            let own = file.exists().then(|| read_token(&file)).transpose()?;
+            let proposal = own.clone().unwrap_or_else(Secret::random);
+            let agreed = place.insert(election.agree_on(role.file_name(), &proposal).await?);
+            if own.as_ref() == Some(agreed) {
+                continue;
+            } else if own.is_some() {
+                let former = file.with_extension("old");
+                fs::rename(&file, &former).map_err(folder.unusable())?;
+                tracing::warn!(
+                    "the replicas have another {} token than this folder had, which is now in {}",
+                    role.title(),
+                    former.display()
+                );
+            }
+            write(&file, agreed).map_err(folder.unusable())?;
         }
         Ok(Self(tokens))
     }
@@ -87,11 +119,11 @@ pub fn read_token(file: &Path) -> Result<Secret, ServerError> {
 }
 
 /// Written aside and renamed, so that neither a crash nor an early reader sees half of it.
-fn create(file: &Path) -> io::Result<()> {
+pub(crate) fn write(file: &Path, token: &Secret) -> io::Result<()> {
     let aside = file.with_extension("new");
     let mut writer =
         OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(&aside)?;
-    writeln!(writer, "{}", Secret::random().expose())?;
+    writeln!(writer, "{}", token.expose())?;
     writer.sync_all()?;
     fs::rename(aside, file)
 }

@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use railsight_analysis::Entry;
 use railsight_analysis::latency::{HostPeriod, Resolution};
 use railsight_model::{Event, FindingId, NodeName};
-use sqlx::{QueryBuilder, SqliteConnection, query, query_as, query_scalar};
 
+use crate::sql::{Sql, Transaction, sql};
 use crate::{Store, StoreError};
 
 const ROWS_AT_ONCE: usize = 256;
@@ -24,23 +24,22 @@ pub enum LatencyChange {
 }
 
 pub(crate) async fn write(
-    connection: &mut SqliteConnection,
+    transaction: &mut Transaction<'_>,
     change: &LatencyChange,
 ) -> Result<(), StoreError> {
     match change {
         LatencyChange::Add(node, period) => {
-            add(connection, node, period.clone()).await?;
-            add(connection, node, period.in_its_hour()).await?;
+            add(transaction, node, period.clone()).await?;
+            add(transaction, node, period.in_its_hour()).await?;
         }
-        LatencyChange::Put(node, periods) => put(connection, node, periods).await?,
+        LatencyChange::Put(node, periods) => put(transaction, node, periods).await?,
         LatencyChange::Prune { node, fine, hourly } => {
             for (resolution, before) in [(Resolution::Fine, fine), (Resolution::Hourly, hourly)] {
-                query("DELETE FROM latency WHERE node = $1 AND step_s = $2 AND start_s < $3")
+                let delete = sql("DELETE FROM latency WHERE node = $1 AND step_s = $2 AND start_s < $3")
                     .bind(node.as_str())
                     .bind(step_s(resolution))
-                    .bind(before.as_second())
-                    .execute(&mut *connection)
-                    .await?;
+                    .bind(before.as_second());
+                transaction.execute(delete).await?;
             }
         }
     }
@@ -48,39 +47,38 @@ pub(crate) async fn write(
 }
 
 async fn add(
-    connection: &mut SqliteConnection,
+    transaction: &mut Transaction<'_>,
     node: &NodeName,
     mut period: HostPeriod,
 ) -> Result<(), StoreError> {
-    let stored: Option<Vec<u8>> = query_scalar(
+    let stored = sql(
         "SELECT figures FROM latency WHERE node = $1 AND step_s = $2 AND start_s = $3",
     )
     .bind(node.as_str())
     .bind(step_s(period.resolution))
-    .bind(period.start.as_second())
-    .fetch_optional(&mut *connection)
-    .await?;
+    .bind(period.start.as_second());
+    let stored = transaction.rows::<(Vec<u8>,)>(stored).await?.pop();
     // A damaged row is replaced: failing here would fail every review's commit.
-    let stored = stored.and_then(|bytes| HostPeriod::unpack(&bytes, period.resolution)?.pop());
+    let stored = stored.and_then(|(bytes,)| HostPeriod::unpack(&bytes, period.resolution)?.pop());
     if let Some(earlier) = stored {
         let later = std::mem::replace(&mut period, earlier);
         period.absorb(later);
     }
-    put(connection, node, &[period]).await
+    put(transaction, node, &[period]).await
 }
 
 async fn put(
-    connection: &mut SqliteConnection,
+    transaction: &mut Transaction<'_>,
     node: &NodeName,
     periods: &[HostPeriod],
 ) -> Result<(), StoreError> {
     for periods in periods.chunks(ROWS_AT_ONCE) {
-        let mut insert = QueryBuilder::new("INSERT OR REPLACE INTO latency ");
-        insert.push_values(periods, |mut row, period| {
-            row.push_bind(node.as_str()).push_bind(step_s(period.resolution));
-            row.push_bind(period.start.as_second()).push_bind(period.pack());
-        });
-        insert.build().execute(&mut *connection).await?;
+        let rows = Vec::from_iter(periods.iter().map(|period| {
+            let (step, start) = (step_s(period.resolution), period.start.as_second());
+            vec![node.as_str().into(), step.into(), start.into(), period.pack().into()]
+        }));
+        let replace = "ON CONFLICT (node, step_s, start_s) DO UPDATE SET figures = excluded.figures";
+        transaction.execute(Sql::insert("latency", rows, replace)).await?;
     }
     Ok(())
 }
@@ -98,17 +96,21 @@ impl Store {
         starts: Range<Timestamp>,
     ) -> Result<HashMap<NodeName, Vec<HostPeriod>>, StoreError> {
         // One row for each host: handing a row over costs more than reading it.
-        let rows: Vec<(String, Option<Vec<u8>>)> = query_as(
+        let query = sql(
             "SELECT value, (SELECT CAST(group_concat(figures, '') AS BLOB) FROM latency
                             WHERE node = value AND step_s = $2 AND start_s >= $3 AND start_s < $4)
              FROM json_each($1)",
         )
+        .on_postgres(
+            "SELECT value, (SELECT string_agg(figures, '' ORDER BY start_s) FROM latency
+                            WHERE node = value AND step_s = $2 AND start_s >= $3 AND start_s < $4)
+             FROM json_array_elements_text($1::json)",
+        )
         .bind(serde_json::to_string(nodes)?)
         .bind(step_s(resolution))
         .bind(starts.start.as_second())
-        .bind(starts.end.as_second())
-        .fetch_all(&self.pool)
-        .await?;
+        .bind(starts.end.as_second());
+        let rows: Vec<(String, Option<Vec<u8>>)> = self.rows(query).await?;
         let unpack = |(node, bytes): (String, Vec<u8>)| {
             let periods = HostPeriod::unpack(&bytes, resolution);
             let damaged = || StoreError::Record(format!("the latency history of {node}"));
@@ -118,7 +120,7 @@ impl Store {
     }
 
     pub async fn finding(&self, id: FindingId) -> Result<Option<Entry>, StoreError> {
-        let query = query_scalar("SELECT entry FROM findings WHERE id = $1").bind(i64::from(id.0));
+        let query = sql("SELECT entry FROM findings WHERE id = $1").bind(i64::from(id.0));
         Ok(self.records(query).await?.pop())
     }
 
@@ -128,7 +130,7 @@ impl Store {
         since: Timestamp,
         limit: u32,
     ) -> Result<Vec<Entry>, StoreError> {
-        let query = query_scalar(
+        let query = sql(
             "SELECT entry FROM findings WHERE resolved_at >= $1 ORDER BY resolved_at DESC LIMIT $2",
         );
         self.records(query.bind(since.as_millisecond()).bind(limit)).await
@@ -143,12 +145,12 @@ impl Store {
     ) -> Result<Vec<Event>, StoreError> {
         let (mut events, mut before) = (Vec::new(), (time.end().as_millisecond(), i64::MAX));
         while events.len() < limit {
-            let page = query_as(
+            let page = sql(
                 "SELECT at, id, event FROM events WHERE at >= $1 AND (at, id) < ($2, $3)
                  ORDER BY at DESC, id DESC LIMIT 1024",
             );
             let page = page.bind(time.start().as_millisecond()).bind(before.0).bind(before.1);
-            let rows: Vec<(i64, i64, String)> = page.fetch_all(&self.pool).await?;
+            let rows: Vec<(i64, i64, String)> = self.rows(page).await?;
             let Some(&(at, id, _)) = rows.last() else { break };
             before = (at, id);
             for (_, _, json) in &rows {
@@ -166,9 +168,14 @@ impl Store {
         time: Range<Timestamp>,
         limit: u32,
     ) -> Result<Vec<Event>, StoreError> {
-        let query = query_scalar(
+        let query = sql(
             "SELECT event FROM events WHERE at >= $2 AND at < $3
              AND (node IS NULL OR node IN (SELECT value FROM json_each($1)))
+             ORDER BY at DESC, id DESC LIMIT $4",
+        )
+        .on_postgres(
+            "SELECT event FROM events WHERE at >= $2 AND at < $3
+             AND (node IS NULL OR node IN (SELECT json_array_elements_text($1::json)))
              ORDER BY at DESC, id DESC LIMIT $4",
         );
         let query = query.bind(serde_json::to_string(nodes)?).bind(time.start.as_millisecond());

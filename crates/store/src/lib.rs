@@ -1,91 +1,98 @@
-//! The server's database.
+//! The server's database: a SQLite file, or PostgreSQL for several servers.
 //!
 //! All that the server must not forget is a [`Change`]. It commits changes here before it acts on
 //! them, and at start-up gets back the changes that rebuild its state.
 
+mod backup;
+mod error;
 mod history;
 mod notices;
 mod packing;
+mod postgres;
 mod read;
 mod records;
 mod reports;
 mod schema;
+mod sql;
+mod sqlite;
+mod tables;
 mod write;
 
-use std::fs::File;
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use sqlx::SqlitePool;
-use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
 
+pub use backup::{Backup, Contents, Source, Tokens};
+pub use error::StoreError;
 pub use history::LatencyChange;
 pub use notices::{Notice, NoticeChange, NoticeEvent, ReceiverRecord};
+pub use postgres::{Election, Leader, PostgresUrl, Standing};
 pub use records::{Change, Cost, Cursor, HostRecord, LogEntry, Service, Spending};
 
-#[derive(Debug, thiserror::Error)]
-pub enum StoreError {
-    #[error("cannot open the database {}: {cause}. Check the file and its folder, or move the file away to start afresh", .file.display())]
-    Open { file: PathBuf, cause: String },
-    #[error(
-        "the database has schema {found}, and this release knows only up to {known}. Run the release that wrote it, or a later one"
-    )]
-    Newer { found: i64, known: i64 },
-    #[error("the database failed: {0}")]
-    Sql(sqlx::Error),
-    #[error("the database holds a damaged record: {0}")]
-    Record(String),
-}
+use crate::postgres::Tenure;
+use crate::sql::{Row, Sql};
 
-impl From<sqlx::Error> for StoreError {
-    fn from(error: sqlx::Error) -> Self {
-        Self::Sql(error)
-    }
-}
-
-impl From<serde_json::Error> for StoreError {
-    fn from(error: serde_json::Error) -> Self {
-        Self::Record(error.to_string())
-    }
-}
+/// On PostgreSQL, it comes from winning an [`Election`].
+#[derive(Clone)]
+pub struct Store(Backend);
 
 #[derive(Clone)]
-pub struct Store {
-    pool: SqlitePool,
+enum Backend {
+    Sqlite(SqlitePool),
+    Postgres(Tenure),
 }
 
 impl Store {
     /// Creates the file if need be, and brings its schema up to date.
     pub async fn open(file: &Path) -> Result<Self, StoreError> {
-        let unusable = |cause| StoreError::Open { file: file.into(), cause };
-        // It holds the probe key. SQLite gives its journal the same mode.
-        File::options()
-            .append(true)
-            .create(true)
-            .mode(0o600)
-            .open(file)
-            .map_err(|error| unusable(error.to_string()))?;
-        let options = SqliteConnectOptions::new()
-            .filename(file)
-            .journal_mode(SqliteJournalMode::Wal)
-            // A log that grew behind a long query shrinks back to this.
-            .pragma("journal_size_limit", (16 << 20).to_string())
-            // Agents drop what we acknowledge, so a commit must survive a power cut too.
-            .synchronous(SqliteSynchronous::Full);
-        let pool = SqlitePoolOptions::new().max_connections(4).test_before_acquire(false);
-        let open = async {
-            let pool = pool.connect_with(options).await?;
-            schema::migrate(&pool).await.map(|()| Self { pool })
-        };
-        open.await.map_err(|error| match error {
-            StoreError::Sql(error) => unusable(error.to_string()),
-            other => other,
-        })
+        let pool = sqlite::open(file).await.map_err(|error| error.opening(file))?;
+        Ok(Self(Backend::Sqlite(pool)))
     }
 
-    /// Waits for queries under way, and folds the write-ahead log into the file.
+    /// False once another server may have the database, even if nothing has said so yet.
+    pub fn is_ours(&self) -> bool {
+        match &self.0 {
+            Backend::Sqlite(_) => true,
+            Backend::Postgres(tenure) => tenure.is_certain(),
+        }
+    }
+
+    /// Waits until the lock is lost, and says why. From then on every call fails.
+    pub async fn lost(&self) -> String {
+        match &self.0 {
+            Backend::Sqlite(_) => std::future::pending().await,
+            Backend::Postgres(tenure) => tenure.ended().await,
+        }
+    }
+
+    /// Tells the other replicas where to send requests.
+    pub async fn announce(&self, leader: &Leader) -> Result<(), StoreError> {
+        self.execute(postgres::announcement(leader)?).await.map(drop)
+    }
+
+    /// Folds SQLite's write-ahead log into the file, or gives up PostgreSQL's lock.
     pub async fn close(&self) {
-        self.pool.close().await;
+        match &self.0 {
+            Backend::Sqlite(pool) => pool.close().await,
+            Backend::Postgres(tenure) => tenure.resign().await,
+        }
+    }
+
+    async fn rows<T: Row>(&self, query: Sql) -> Result<Vec<T>, StoreError> {
+        match &self.0 {
+            Backend::Sqlite(pool) => sql::decode(query.for_sqlite().fetch_all(pool).await?),
+            Backend::Postgres(tenure) => sql::decode(tenure.read(query).await?),
+        }
+    }
+
+    /// One statement by itself. Returns how many rows it changed.
+    async fn execute(&self, statement: Sql) -> Result<u64, StoreError> {
+        match &self.0 {
+            Backend::Sqlite(pool) => {
+                Ok(statement.for_sqlite().execute(pool).await?.rows_affected())
+            }
+            Backend::Postgres(tenure) => tenure.execute(statement).await,
+        }
     }
 }
 

@@ -5,8 +5,8 @@ use railsight_analysis::Entry;
 use railsight_model::{Finding, FindingId};
 use serde::{Deserialize, Serialize};
 use serde_json::to_string as json;
-use sqlx::{SqliteConnection, query, query_scalar};
 
+use crate::sql::{Transaction, sql};
 use crate::{Store, StoreError};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -47,59 +47,59 @@ pub enum NoticeChange {
 }
 
 pub(crate) async fn write(
-    connection: &mut SqliteConnection,
+    transaction: &mut Transaction<'_>,
     receiver: &str,
     change: &NoticeChange,
 ) -> Result<(), StoreError> {
     let remove_through = |sequence: i64| {
-        query("DELETE FROM notices WHERE receiver = $1 AND sequence <= $2")
+        sql("DELETE FROM notices WHERE receiver = $1 AND sequence <= $2")
             .bind(receiver)
             .bind(sequence)
     };
     let statement = match change {
         NoticeChange::Add(record, notices) => {
             for notice in notices {
-                query("INSERT INTO notices VALUES ($1, $2, $3) ON CONFLICT (receiver, sequence) DO UPDATE SET notice = $3")
-                    .bind(receiver)
-                    .bind(notice.sequence.cast_signed())
-                    .bind(json(notice)?)
-                    .execute(&mut *connection)
-                    .await?;
+                let add = sql(
+                    "INSERT INTO notices VALUES ($1, $2, $3)
+                     ON CONFLICT (receiver, sequence) DO UPDATE SET notice = $3",
+                );
+                let add = add.bind(receiver).bind(notice.sequence.cast_signed());
+                transaction.execute(add.bind(json(notice)?)).await?;
             }
-            query("INSERT INTO receivers VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET record = $2")
+            sql("INSERT INTO receivers VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET record = $2")
                 .bind(receiver)
                 .bind(json(record)?)
         }
         NoticeChange::Done(sequence) => remove_through(sequence.cast_signed()),
         NoticeChange::ForgetReceiver => {
-            remove_through(i64::MAX).execute(&mut *connection).await?;
-            query("DELETE FROM receivers WHERE name = $1").bind(receiver)
+            transaction.execute(remove_through(i64::MAX)).await?;
+            sql("DELETE FROM receivers WHERE name = $1").bind(receiver)
         }
     };
-    statement.execute(connection).await?;
-    Ok(())
+    transaction.execute(statement).await
 }
 
 impl Store {
     pub async fn receiver_names(&self) -> Result<Vec<String>, StoreError> {
-        Ok(query_scalar("SELECT name FROM receivers").fetch_all(&self.pool).await?)
+        let rows: Vec<(String,)> = self.rows(sql("SELECT name FROM receivers")).await?;
+        Ok(rows.into_iter().map(|(name,)| name).collect())
     }
 
     pub async fn receiver(&self, name: &str) -> Result<Option<ReceiverRecord>, StoreError> {
-        let record = query_scalar("SELECT record FROM receivers WHERE name = $1");
+        let record = sql("SELECT record FROM receivers WHERE name = $1");
         Ok(self.records(record.bind(name)).await?.pop())
     }
 
     /// Oldest first.
     pub async fn notices(&self, receiver: &str) -> Result<Vec<Notice>, StoreError> {
-        let all = query_scalar("SELECT notice FROM notices WHERE receiver = $1 ORDER BY sequence");
+        let all = sql("SELECT notice FROM notices WHERE receiver = $1 ORDER BY sequence");
         self.records(all.bind(receiver)).await
     }
 
     /// `F0` while there has been none.
     pub async fn newest_finding(&self) -> Result<FindingId, StoreError> {
-        let newest = query_scalar("SELECT COALESCE(MAX(id), 0) FROM findings");
-        let newest: i64 = newest.fetch_one(&self.pool).await?;
+        let newest = sql("SELECT COALESCE(MAX(id), 0) FROM findings");
+        let (newest,): (i64,) = self.rows(newest).await?.pop().unwrap_or_default();
         Ok(FindingId(newest as u32))
     }
 
@@ -112,7 +112,7 @@ impl Store {
         let ranges = known.iter().map(|id| (i64::from(id.0), i64::from(id.0)));
         let mut findings = Vec::new();
         for (first, last) in Vec::from_iter(ranges.chain([(i64::from(newest.0) + 1, i64::MAX)])) {
-            let resolved = query_scalar(
+            let resolved = sql(
                 "SELECT entry FROM findings WHERE id BETWEEN $1 AND $2 AND resolved_at IS NOT NULL ORDER BY id",
             );
             let entries = self.records::<Entry>(resolved.bind(first).bind(last)).await?;

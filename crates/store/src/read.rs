@@ -6,10 +6,8 @@ use railsight_analysis::ib::watch::Watch;
 use railsight_model::ib::SubnetId;
 use railsight_model::{Event, Finding, NodeName};
 use serde::de::DeserializeOwned;
-use sqlx::query::QueryScalar;
-use sqlx::sqlite::SqliteArguments;
-use sqlx::{Sqlite, query_as, query_scalar};
 
+use crate::sql::{Sql, sql};
 use crate::write::{BASELINES, PROBE_KEY, SPENDING};
 use crate::{Change, Cursor, Store, StoreError};
 
@@ -17,8 +15,8 @@ impl Store {
     /// The changes that rebuild the server's state, less its reports and its bandwidth matrix.
     pub async fn state(&self, now: Timestamp) -> Result<Vec<Change>, StoreError> {
         let singleton =
-            |name| query_scalar("SELECT value FROM singletons WHERE name = $1").bind(name);
-        let findings = query_scalar(
+            |name: &'static str| sql("SELECT value FROM singletons WHERE name = $1").bind(name);
+        let findings = sql(
             "SELECT entry FROM findings
              WHERE resolved_at IS NULL OR silenced_until > $1 OR id = (SELECT MAX(id) FROM findings) ORDER BY id",
         );
@@ -27,7 +25,7 @@ impl Store {
         changes
             .extend(self.records(singleton(BASELINES)).await?.into_iter().map(Change::Baselines));
         changes.extend(
-            self.records(query_scalar("SELECT record FROM hosts"))
+            self.records(sql("SELECT record FROM hosts"))
                 .await?
                 .into_iter()
                 .map(Change::Host),
@@ -38,16 +36,14 @@ impl Store {
                 .into_iter()
                 .map(Change::Finding),
         );
-        for row in query_as("SELECT node, boot_id, sequence, last_seen FROM cursors")
-            .fetch_all(&self.pool)
-            .await?
+        for row in self.rows(sql("SELECT node, boot_id, sequence, last_seen FROM cursors"))            .await?
         {
             changes
                 .push(cursor(&row).ok_or_else(|| StoreError::Record(format!("cursor {row:?}")))?);
         }
         changes.extend(self.records(singleton(SPENDING)).await?.into_iter().map(Change::Spending));
         let subnets: Vec<(i64, Option<String>)> =
-            query_as("SELECT id, record FROM subnets ORDER BY id").fetch_all(&self.pool).await?;
+            self.rows(sql("SELECT id, record FROM subnets ORDER BY id")).await?;
         for (id, record) in subnets {
             changes.push(match record {
                 Some(json) => {
@@ -62,11 +58,11 @@ impl Store {
 
     /// Hands over the changes that rebuild the bandwidth matrix, a few at a time: it may be large.
     pub async fn replay_bandwidth(&self, mut apply: impl FnMut(Change)) -> Result<(), StoreError> {
-        let mut last_id = 0;
+        let mut last_id = 0_i64;
         loop {
             let page =
-                query_as("SELECT id, entry FROM bandwidth_log WHERE id > $1 ORDER BY id LIMIT 64");
-            let rows: Vec<(i64, String)> = page.bind(last_id).fetch_all(&self.pool).await?;
+                sql("SELECT id, entry FROM bandwidth_log WHERE id > $1 ORDER BY id LIMIT 64");
+            let rows: Vec<(i64, String)> = self.rows(page.bind(last_id)).await?;
             let Some(&(id, _)) = rows.last() else { break };
             last_id = id;
             for (_, entry) in rows {
@@ -74,7 +70,7 @@ impl Store {
             }
         }
         let rows: Vec<(String, String, i64)> =
-            query_as("SELECT family, outcome, runs FROM run_totals").fetch_all(&self.pool).await?;
+            self.rows(sql("SELECT family, outcome, runs FROM run_totals")).await?;
         let total = |(family, outcome, runs): (String, String, i64)| {
             Some(((family.parse().ok()?, outcome.parse().ok()?), runs.cast_unsigned()))
         };
@@ -89,7 +85,7 @@ impl Store {
         since: Timestamp,
         limit: u32,
     ) -> Result<Vec<Event>, StoreError> {
-        let query = query_scalar(match node {
+        let query = sql(match node {
             Some(_) => {
                 "SELECT event FROM events WHERE node = $1 AND at >= $2 ORDER BY at DESC, id DESC LIMIT $3"
             }
@@ -105,7 +101,7 @@ impl Store {
 
     /// The findings that were resolved last, latest first.
     pub async fn resolved_findings(&self, limit: u32) -> Result<Vec<Finding>, StoreError> {
-        let query = query_scalar(
+        let query = sql(
             "SELECT entry FROM findings WHERE resolved_at IS NOT NULL ORDER BY resolved_at DESC LIMIT $1",
         );
         Ok(self
@@ -116,28 +112,22 @@ impl Store {
             .collect())
     }
 
+    /// `query` selects one column, of JSON.
     pub(crate) async fn records<T: DeserializeOwned>(
         &self,
-        query: JsonQuery<'_>,
+        query: Sql,
     ) -> Result<Vec<T>, StoreError> {
-        query
-            .fetch_all(&self.pool)
-            .await?
-            .iter()
-            .map(|json| Ok(serde_json::from_str(json)?))
-            .collect()
+        let rows: Vec<(String,)> = self.rows(query).await?;
+        rows.iter().map(|(json,)| Ok(serde_json::from_str(json)?)).collect()
     }
 
     async fn oldest_first<T: DeserializeOwned>(
         &self,
-        newest_first: JsonQuery<'_>,
+        newest_first: Sql,
     ) -> Result<Vec<T>, StoreError> {
         Ok(self.records(newest_first).await?.into_iter().rev().collect())
     }
 }
-
-/// Selects one column, of JSON.
-type JsonQuery<'a> = QueryScalar<'a, Sqlite, String, SqliteArguments>;
 
 fn cursor((node, boot_id, sequence, last_seen): &(String, String, i64, i64)) -> Option<Change> {
     let last_seen = Timestamp::from_millisecond(*last_seen).ok()?;

@@ -5,19 +5,16 @@ use std::time::Duration;
 use jiff::Timestamp;
 use railsight_api::StoredReport;
 use railsight_model::{ByteSize, NodeName};
-use sqlx::{SqliteConnection, query, query_as, query_scalar};
 
 use crate::packing::{pack, unpack};
+use crate::sql::{Sql, sql};
 use crate::{Store, StoreError};
 
 /// Of each kind, in one step of pruning. Commits wait for it.
 const PRUNED_AT_ONCE: u32 = 500;
 
-pub(crate) async fn insert(
-    connection: &mut SqliteConnection,
-    report: &StoredReport,
-) -> Result<(), StoreError> {
-    let insert = query(
+pub(crate) fn insertion(report: &StoredReport) -> Sql {
+    let insert = sql(
         "INSERT INTO reports
          VALUES (COALESCE((SELECT MAX(position) FROM reports), 0) + LENGTH($5), $1, $2, $3, $4, $5)
          ON CONFLICT DO NOTHING",
@@ -28,9 +25,6 @@ pub(crate) async fn insert(
         .bind(report.sequence.cast_signed())
         .bind(report.measured_at.as_millisecond())
         .bind(pack(report))
-        .execute(connection)
-        .await?;
-    Ok(())
 }
 
 fn read((position, bytes): &(i64, Vec<u8>)) -> Result<StoredReport, StoreError> {
@@ -44,10 +38,10 @@ impl Store {
         node: &NodeName,
         limit: u32,
     ) -> Result<Vec<StoredReport>, StoreError> {
-        let latest = query_as(
+        let latest = sql(
             "SELECT position, report FROM reports WHERE node = $1 ORDER BY position DESC LIMIT $2",
         );
-        let rows = latest.bind(node.as_str()).bind(limit).fetch_all(&self.pool).await?;
+        let rows: Vec<(i64, Vec<u8>)> = self.rows(latest.bind(node.as_str()).bind(limit)).await?;
         rows.iter().rev().map(read).collect()
     }
 
@@ -57,17 +51,22 @@ impl Store {
         span: Duration,
         mut apply: impl FnMut(StoredReport),
     ) -> Result<(), StoreError> {
-        let first = query_scalar(
+        let first = sql(
             "SELECT MIN(position) FROM reports INDEXED BY reports_by_time
              WHERE measured_at >= (SELECT MAX(measured_at) FROM reports) - $1",
+        )
+        .on_postgres(
+            // `+ 0` keeps it from walking the primary key from the oldest report on.
+            "SELECT MIN(position + 0) FROM reports
+             WHERE measured_at >= (SELECT MAX(measured_at) FROM reports) - $1",
         );
-        let mut next: Option<i64> =
-            first.bind(span.as_millis() as i64).fetch_one(&self.pool).await?;
+        let (mut next,): (Option<i64>,) =
+            self.rows(first.bind(span.as_millis() as i64)).await?.pop().unwrap_or_default();
         while let Some(from) = next {
-            let page = query_as(
+            let page = sql(
                 "SELECT position, report FROM reports WHERE position >= $1 ORDER BY position LIMIT 256",
             );
-            let rows = page.bind(from).fetch_all(&self.pool).await?;
+            let rows: Vec<(i64, Vec<u8>)> = self.rows(page.bind(from)).await?;
             rows.iter().try_for_each(|row| read(row).map(&mut apply))?;
             next = rows.last().map(|(position, _)| position + 1);
         }
@@ -81,17 +80,25 @@ impl Store {
         before: Timestamp,
         size: ByteSize,
     ) -> Result<bool, StoreError> {
-        let too_old = query(
+        let too_old = sql(
             "DELETE FROM reports WHERE position IN
              (SELECT position FROM reports INDEXED BY reports_by_time WHERE measured_at < $1 LIMIT $2)",
+        )
+        .on_postgres(
+            "DELETE FROM reports WHERE position = ANY(ARRAY(
+             SELECT position FROM reports WHERE measured_at < $1 ORDER BY measured_at LIMIT $2))",
         );
-        let too_many = query(
+        let too_many = sql(
             "DELETE FROM reports WHERE position IN (SELECT position FROM reports
              WHERE position <= (SELECT MAX(position) FROM reports) - $1 ORDER BY position LIMIT $2)",
+        )
+        .on_postgres(
+            "DELETE FROM reports WHERE position = ANY(ARRAY(SELECT position FROM reports
+             WHERE position <= (SELECT MAX(position) FROM reports) - $1 ORDER BY position LIMIT $2))",
         );
-        let (size, mut has_more) = (size.0.try_into().unwrap_or(i64::MAX), false);
+        let (size, mut has_more) = (i64::try_from(size.0).unwrap_or(i64::MAX), false);
         for delete in [too_old.bind(before.as_millisecond()), too_many.bind(size)] {
-            let deleted = delete.bind(PRUNED_AT_ONCE).execute(&self.pool).await?.rows_affected();
+            let deleted = self.execute(delete.bind(PRUNED_AT_ONCE)).await?;
             has_more |= deleted == u64::from(PRUNED_AT_ONCE);
         }
         Ok(has_more)

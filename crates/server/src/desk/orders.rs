@@ -70,6 +70,7 @@ impl Desk {
                     let left_out = left_out.map(|it| format!("{}: {}", it.node, it.reason));
                     break left_out.chain(pass.notes).collect();
                 }
+                Ok(_) if self.handle.has_stopped() => return,
                 Ok(_) => tokio::time::sleep(PASS_POLL).await,
                 Err(refusal) => break vec![refusal.to_string()],
             }

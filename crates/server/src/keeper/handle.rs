@@ -40,6 +40,11 @@ impl Handle {
         self.clock.now()
     }
 
+    /// Whether the keeper's term is over.
+    pub(crate) fn has_stopped(&self) -> bool {
+        self.jobs.is_closed()
+    }
+
     /// Refuses a request for want of room, and counts it.
     pub(crate) fn turn_away(&self) -> Refusal {
         self.turned_away.fetch_add(1, Ordering::Relaxed);

@@ -73,10 +73,11 @@ impl Keeper {
     pub(crate) async fn restore(store: Store, policy: Policy) -> Result<Self, StoreError> {
         let clock = Clock::new();
         let ethernet = Arc::new(Ethernet::new(&policy.ethernet));
-        let couriers = crate::notify::restore(&store, &policy, clock.now()).await?;
         let mut fleet = Fleet::restore(policy, store.state(clock.now()).await?, clock.now());
         store.replay_reports(fleet.replay_span(), |report| fleet.take_in(&report)).await?;
         store.replay_bandwidth(|change| fleet.apply(change, clock.now())).await?;
+        // Nothing is written before all has been read, so that a damaged database stays as it is.
+        let couriers = crate::notify::restore(&store, fleet.policy(), clock.now()).await?;
         fleet.was_deaf_until(clock.now());
         store.commit(&fleet.opening_changes(clock.now())).await?;
         let (job_sender, jobs) = mpsc::channel(QUEUE_LENGTH);
@@ -239,9 +240,9 @@ impl Keeper {
         let committed = self.handle.store.commit(&changes).await;
         let (mut fleet, now) = (self.fleet.hold(), self.handle.now());
         if let Err(error) = committed {
-            tracing::error!(
-                "{error}. Agents keep their reports until it works again; check the data folder's disk"
-            );
+            if !matches!(error, StoreError::Deposed) {
+                tracing::error!("{error}. Agents keep their reports until it works again");
+            }
             fleet.change(|fleet| fleet.was_deaf_until(now));
             return Err(Refusal::Unavailable(error.to_string()));
         }

@@ -179,6 +179,11 @@ impl Courier {
                 let told = resends.then(|| Vec::from_iter(tracker.told().cloned()));
                 (notices.unwrap_or_default(), told)
             };
+            // A leader that was frozen must not send what its successor has sent since.
+            if !handle.store.is_ours() {
+                sleep(IDLE_PAUSE).await;
+                continue;
+            }
             let outcome = match (&notices[..], told) {
                 ([], None) => {
                     sleep(IDLE_PAUSE).await;

@@ -34,6 +34,19 @@ impl Listeners {
         let sockets = policy.listen.iter().copied().map(socket::open).collect::<Result<_, _>>()?;
         Ok(Self { policy: policy.clone(), sockets })
     }
+
+    pub(crate) fn addresses(&self) -> Vec<SocketAddr> {
+        self.sockets.iter().map(|&(_, address)| address).collect()
+    }
+
+    /// What came while another replica led would be taken for a burst.
+    pub(crate) fn discard_waiting(&self) {
+        // More than a socket's buffer holds.
+        const MOST: usize = 1 << 17;
+        for (socket, _) in &self.sockets {
+            let _discarded = (0..MOST).map_while(|_| socket.try_recv_from(&mut [0]).ok()).count();
+        }
+    }
 }
 
 struct Intake {
@@ -43,7 +56,7 @@ struct Intake {
 
 pub(crate) struct Collector {
     handle: Handle,
-    listeners: Listeners,
+    listeners: Arc<Listeners>,
     /// Held only briefly, since datagrams wait for it. Readers take a window, and work on that.
     intake: Mutex<Intake>,
     /// Held while a window is added up, which keeps the memory for that to one reader's.
@@ -55,7 +68,7 @@ pub(crate) struct Collector {
 }
 
 impl Collector {
-    pub(crate) fn new(listeners: Listeners, handle: Handle) -> Self {
+    pub(crate) fn new(listeners: Arc<Listeners>, handle: Handle) -> Self {
         let policy = &listeners.policy;
         let intake = Intake {
             decoder: Decoder::with_vendor_fields(&policy.elements),
@@ -70,10 +83,6 @@ impl Collector {
             names_from: Mutex::default(),
             listeners,
         }
-    }
-
-    pub(crate) fn addresses(&self) -> Vec<SocketAddr> {
-        self.listeners.sockets.iter().map(|&(_, address)| address).collect()
     }
 
     /// The fastest recent conversations that go to one of `destinations`, or leave by `egress`: a
