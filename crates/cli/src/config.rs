@@ -228,8 +228,9 @@ impl Config {
                 None => {
                     let line = text.lines().nth(number - 1).unwrap_or_default().trim();
                     // Secrets do not belong in this file, but somebody may try.
-                    let is_secret =
-                        ["password", "community", "url", "database"].iter().any(|it| line.contains(it));
+                    let is_secret = ["password", "community", "url", "database"]
+                        .iter()
+                        .any(|it| line.contains(it));
                     let line = line.split('=').next().filter(|_| is_secret).unwrap_or(line).trim();
                     format!("line {number} (`{}`): {}", text::excerpt(line), error.message())
                 }

@@ -44,7 +44,9 @@ impl Database {
     pub async fn restore(&self, file: &Path, replaces: bool) -> Result<Contents, ServerError> {
         let backup = Backup::open(file).await?;
         let restored = match self {
-            Self::Postgres(url) => backup.restore_to_postgres(url, replaces).await.map_err(Into::into),
+            Self::Postgres(url) => {
+                backup.restore_to_postgres(url, replaces).await.map_err(Into::into)
+            }
             Self::Folder(folder) => restore(&backup, &Folder(folder.clone()), replaces).await,
         };
         backup.close().await;
@@ -52,7 +54,11 @@ impl Database {
     }
 }
 
-async fn restore(backup: &Backup, folder: &Folder, replaces: bool) -> Result<Contents, ServerError> {
+async fn restore(
+    backup: &Backup,
+    folder: &Folder,
+    replaces: bool,
+) -> Result<Contents, ServerError> {
     folder.refuse_if_of_replica()?;
     let (mut claim, name) = (try_claim(folder)?, folder.database().display().to_string());
     if !replaces && claim.is_none() {

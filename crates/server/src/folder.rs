@@ -62,7 +62,8 @@ impl Folder {
             return Ok(());
         }
         let set_aside = |suffix| {
-            let [from, to] = [DATABASE, REPLACED].map(|name| self.0.join(format!("{name}{suffix}")));
+            let [from, to] =
+                [DATABASE, REPLACED].map(|name| self.0.join(format!("{name}{suffix}")));
             match fs::rename(from, &to) {
                 Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
                 outcome => outcome,

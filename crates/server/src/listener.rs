@@ -118,7 +118,10 @@ async fn converse(stream: Stream, front: Front, stop: CancellationToken) {
         .max_buf_size(BUFFER_BYTES)
         // Otherwise each answer is copied into a buffer that stays as large.
         .writev(true)
-        .serve_connection(TokioIo::new(stream), service_fn(move |request| front.clone().answer(request)));
+        .serve_connection(
+            TokioIo::new(stream),
+            service_fn(move |request| front.clone().answer(request)),
+        );
     let mut connection = std::pin::pin!(connection);
     if stop.run_until_cancelled(connection.as_mut()).await.is_none() {
         connection.as_mut().graceful_shutdown();

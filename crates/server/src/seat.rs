@@ -20,7 +20,11 @@ pub(crate) enum Seat {
 
 impl Seat {
     /// Returns when it is this server's turn.
-    pub(crate) async fn take(&mut self, front: &Front, policy: &Policy) -> Result<Keeper, ServerError> {
+    pub(crate) async fn take(
+        &mut self,
+        front: &Front,
+        policy: &Policy,
+    ) -> Result<Keeper, ServerError> {
         match self {
             Self::Alone(folder) => open(folder, &[], policy).await,
             Self::Replica(replica) => Ok(replica.await_turn(front, policy).await?),

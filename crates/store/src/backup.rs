@@ -74,7 +74,8 @@ impl Backup {
             File::open(file)?;
             Self::check(file).await
         };
-        let bad = |error: StoreError| StoreError::BadBackup { file: file.into(), cause: error.cause() };
+        let bad =
+            |error: StoreError| StoreError::BadBackup { file: file.into(), cause: error.cause() };
         open.await.map_err(bad)
     }
 
@@ -189,7 +190,11 @@ impl Draft {
 
     async fn connect(&self) -> sqlx::Result<sqlx::SqliteConnection> {
         let options = SqliteConnectOptions::new().filename(self.aside.path());
-        options.journal_mode(SqliteJournalMode::Off).synchronous(SqliteSynchronous::Off).connect().await
+        options
+            .journal_mode(SqliteJournalMode::Off)
+            .synchronous(SqliteSynchronous::Off)
+            .connect()
+            .await
     }
 
     /// It keeps `from`'s schema, so that the release which wrote that can read it.
@@ -226,11 +231,13 @@ impl Draft {
         use std::os::unix::fs::{MetadataExt, fchown};
         let hand_over = async {
             let mut writer = self.connect().await?;
-            let forget = "PRAGMA secure_delete = ON; DELETE FROM singletons WHERE name LIKE 'token:%'";
+            let forget =
+                "PRAGMA secure_delete = ON; DELETE FROM singletons WHERE name LIKE 'token:%'";
             sqlx::Executor::execute(&mut writer, forget).await?;
             writer.close().await?;
             let folder = folder_of(&self.file).metadata()?;
-            let _only_root_may = fchown(self.aside.as_file(), Some(folder.uid()), Some(folder.gid()));
+            let _only_root_may =
+                fchown(self.aside.as_file(), Some(folder.uid()), Some(folder.gid()));
             Ok(())
         };
         hand_over.await.map_err(|error: StoreError| unwritable(&self.file, error))

@@ -33,7 +33,9 @@ pub enum StoreError {
     BadBackup { file: PathBuf, cause: String },
     #[error("cannot write {}: {cause}. Nothing was changed", .file.display())]
     Unwritable { file: PathBuf, cause: String },
-    #[error("a server is using {0}. Pass --replace to have it go on from the backup, and lose what it has now")]
+    #[error(
+        "a server is using {0}. Pass --replace to have it go on from the backup, and lose what it has now"
+    )]
     InUse(String),
     #[error("{0} is not empty. Pass --replace to put the backup in place of what it holds")]
     NotEmpty(String),
@@ -83,7 +85,8 @@ impl From<sqlx::Error> for StoreError {
             const NOT_A_DATABASE: u32 = 26;
             const CANNOT_GROW_LOG_INDEX: u32 = 4874;
             let code = code.parse().unwrap_or(0);
-            let is_missing = message.starts_with("no such table") || message.starts_with("no such column");
+            let is_missing =
+                message.starts_with("no such table") || message.starts_with("no such column");
             (
                 matches!(code, FULL | CANNOT_GROW_LOG_INDEX),
                 matches!(code & 0xff, CORRUPT | NOT_A_DATABASE) || is_missing,

@@ -35,10 +35,11 @@ pub(crate) async fn write(
         LatencyChange::Put(node, periods) => put(transaction, node, periods).await?,
         LatencyChange::Prune { node, fine, hourly } => {
             for (resolution, before) in [(Resolution::Fine, fine), (Resolution::Hourly, hourly)] {
-                let delete = sql("DELETE FROM latency WHERE node = $1 AND step_s = $2 AND start_s < $3")
-                    .bind(node.as_str())
-                    .bind(step_s(resolution))
-                    .bind(before.as_second());
+                let delete =
+                    sql("DELETE FROM latency WHERE node = $1 AND step_s = $2 AND start_s < $3")
+                        .bind(node.as_str())
+                        .bind(step_s(resolution))
+                        .bind(before.as_second());
                 transaction.execute(delete).await?;
             }
         }
@@ -51,12 +52,11 @@ async fn add(
     node: &NodeName,
     mut period: HostPeriod,
 ) -> Result<(), StoreError> {
-    let stored = sql(
-        "SELECT figures FROM latency WHERE node = $1 AND step_s = $2 AND start_s = $3",
-    )
-    .bind(node.as_str())
-    .bind(step_s(period.resolution))
-    .bind(period.start.as_second());
+    let stored =
+        sql("SELECT figures FROM latency WHERE node = $1 AND step_s = $2 AND start_s = $3")
+            .bind(node.as_str())
+            .bind(step_s(period.resolution))
+            .bind(period.start.as_second());
     let stored = transaction.rows::<(Vec<u8>,)>(stored).await?.pop();
     // A damaged row is replaced: failing here would fail every review's commit.
     let stored = stored.and_then(|(bytes,)| HostPeriod::unpack(&bytes, period.resolution)?.pop());
@@ -77,7 +77,8 @@ async fn put(
             let (step, start) = (step_s(period.resolution), period.start.as_second());
             vec![node.as_str().into(), step.into(), start.into(), period.pack().into()]
         }));
-        let replace = "ON CONFLICT (node, step_s, start_s) DO UPDATE SET figures = excluded.figures";
+        let replace =
+            "ON CONFLICT (node, step_s, start_s) DO UPDATE SET figures = excluded.figures";
         transaction.execute(Sql::insert("latency", rows, replace)).await?;
     }
     Ok(())
@@ -96,20 +97,19 @@ impl Store {
         starts: Range<Timestamp>,
     ) -> Result<HashMap<NodeName, Vec<HostPeriod>>, StoreError> {
         // One row for each host: handing a row over costs more than reading it.
-        let query = sql(
-            "SELECT value, (SELECT CAST(group_concat(figures, '') AS BLOB) FROM latency
+        let query =
+            sql("SELECT value, (SELECT CAST(group_concat(figures, '') AS BLOB) FROM latency
                             WHERE node = value AND step_s = $2 AND start_s >= $3 AND start_s < $4)
-             FROM json_each($1)",
-        )
-        .on_postgres(
-            "SELECT value, (SELECT string_agg(figures, '' ORDER BY start_s) FROM latency
+             FROM json_each($1)")
+            .on_postgres(
+                "SELECT value, (SELECT string_agg(figures, '' ORDER BY start_s) FROM latency
                             WHERE node = value AND step_s = $2 AND start_s >= $3 AND start_s < $4)
              FROM json_array_elements_text($1::json)",
-        )
-        .bind(serde_json::to_string(nodes)?)
-        .bind(step_s(resolution))
-        .bind(starts.start.as_second())
-        .bind(starts.end.as_second());
+            )
+            .bind(serde_json::to_string(nodes)?)
+            .bind(step_s(resolution))
+            .bind(starts.start.as_second())
+            .bind(starts.end.as_second());
         let rows: Vec<(String, Option<Vec<u8>>)> = self.rows(query).await?;
         let unpack = |(node, bytes): (String, Vec<u8>)| {
             let periods = HostPeriod::unpack(&bytes, resolution);
@@ -145,10 +145,9 @@ impl Store {
     ) -> Result<Vec<Event>, StoreError> {
         let (mut events, mut before) = (Vec::new(), (time.end().as_millisecond(), i64::MAX));
         while events.len() < limit {
-            let page = sql(
-                "SELECT at, id, event FROM events WHERE at >= $1 AND (at, id) < ($2, $3)
-                 ORDER BY at DESC, id DESC LIMIT 1024",
-            );
+            let page =
+                sql("SELECT at, id, event FROM events WHERE at >= $1 AND (at, id) < ($2, $3)
+                 ORDER BY at DESC, id DESC LIMIT 1024");
             let page = page.bind(time.start().as_millisecond()).bind(before.0).bind(before.1);
             let rows: Vec<(i64, i64, String)> = self.rows(page).await?;
             let Some(&(at, id, _)) = rows.last() else { break };
@@ -168,11 +167,9 @@ impl Store {
         time: Range<Timestamp>,
         limit: u32,
     ) -> Result<Vec<Event>, StoreError> {
-        let query = sql(
-            "SELECT event FROM events WHERE at >= $2 AND at < $3
+        let query = sql("SELECT event FROM events WHERE at >= $2 AND at < $3
              AND (node IS NULL OR node IN (SELECT value FROM json_each($1)))
-             ORDER BY at DESC, id DESC LIMIT $4",
-        )
+             ORDER BY at DESC, id DESC LIMIT $4")
         .on_postgres(
             "SELECT event FROM events WHERE at >= $2 AND at < $3
              AND (node IS NULL OR node IN (SELECT json_array_elements_text($1::json)))

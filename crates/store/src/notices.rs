@@ -59,10 +59,8 @@ pub(crate) async fn write(
     let statement = match change {
         NoticeChange::Add(record, notices) => {
             for notice in notices {
-                let add = sql(
-                    "INSERT INTO notices VALUES ($1, $2, $3)
-                     ON CONFLICT (receiver, sequence) DO UPDATE SET notice = $3",
-                );
+                let add = sql("INSERT INTO notices VALUES ($1, $2, $3)
+                     ON CONFLICT (receiver, sequence) DO UPDATE SET notice = $3");
                 let add = add.bind(receiver).bind(notice.sequence.cast_signed());
                 transaction.execute(add.bind(json(notice)?)).await?;
             }

@@ -25,10 +25,7 @@ impl Store {
         changes
             .extend(self.records(singleton(BASELINES)).await?.into_iter().map(Change::Baselines));
         changes.extend(
-            self.records(sql("SELECT record FROM hosts"))
-                .await?
-                .into_iter()
-                .map(Change::Host),
+            self.records(sql("SELECT record FROM hosts")).await?.into_iter().map(Change::Host),
         );
         changes.extend(
             self.records(findings.bind(now.as_millisecond()))
@@ -36,8 +33,7 @@ impl Store {
                 .into_iter()
                 .map(Change::Finding),
         );
-        for row in self.rows(sql("SELECT node, boot_id, sequence, last_seen FROM cursors"))            .await?
-        {
+        for row in self.rows(sql("SELECT node, boot_id, sequence, last_seen FROM cursors")).await? {
             changes
                 .push(cursor(&row).ok_or_else(|| StoreError::Record(format!("cursor {row:?}")))?);
         }

@@ -14,11 +14,9 @@ use crate::{Store, StoreError};
 const PRUNED_AT_ONCE: u32 = 500;
 
 pub(crate) fn insertion(report: &StoredReport) -> Sql {
-    let insert = sql(
-        "INSERT INTO reports
+    let insert = sql("INSERT INTO reports
          VALUES (COALESCE((SELECT MAX(position) FROM reports), 0) + LENGTH($5), $1, $2, $3, $4, $5)
-         ON CONFLICT DO NOTHING",
-    );
+         ON CONFLICT DO NOTHING");
     insert
         .bind(report.node.as_str())
         .bind(report.boot_id.to_string())
@@ -51,10 +49,8 @@ impl Store {
         span: Duration,
         mut apply: impl FnMut(StoredReport),
     ) -> Result<(), StoreError> {
-        let first = sql(
-            "SELECT MIN(position) FROM reports INDEXED BY reports_by_time
-             WHERE measured_at >= (SELECT MAX(measured_at) FROM reports) - $1",
-        )
+        let first = sql("SELECT MIN(position) FROM reports INDEXED BY reports_by_time
+             WHERE measured_at >= (SELECT MAX(measured_at) FROM reports) - $1")
         .on_postgres(
             // `+ 0` keeps it from walking the primary key from the oldest report on.
             "SELECT MIN(position + 0) FROM reports

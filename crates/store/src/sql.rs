@@ -61,9 +61,9 @@ impl Sql {
     pub(crate) fn insert(table: &'static str, rows: Vec<Vec<Value>>, clause: &'static str) -> Self {
         let text = |mark: fn(usize) -> String| {
             let mut numbers = 1..;
-            let tuples = rows.iter().map(|row| {
-                Vec::from_iter(numbers.by_ref().take(row.len()).map(mark)).join(", ")
-            });
+            let tuples = rows
+                .iter()
+                .map(|row| Vec::from_iter(numbers.by_ref().take(row.len()).map(mark)).join(", "));
             let tuples = Vec::from_iter(tuples).join("), (");
             AssertSqlSafe(format!("INSERT INTO {table} VALUES ({tuples}) {clause}")).into_sql_str()
         };

@@ -14,7 +14,7 @@ const BATCH_ROWS: usize = 512;
 const BATCH_BYTES: usize = 4 << 20;
 
 #[derive(Clone, Copy)]
-enum Kind {
+pub(crate) enum Kind {
     Integer,
     Text,
     Bytes,
@@ -25,7 +25,7 @@ pub(crate) struct Table {
     /// The migration that made it.
     since: i64,
     /// All of them, in their order.
-    columns: &'static [(&'static str, Kind)],
+    pub columns: &'static [(&'static str, Kind)],
 }
 
 #[rustfmt::skip]
@@ -63,15 +63,19 @@ impl Table {
     fn rows<'a>(&'static self, from: &'a mut Transaction<'_>) -> Rows<'a> {
         macro_rules! decoded {
             ($rows:expr) => {
-                Box::pin($rows.map(move |row| {
-                    let row = row?;
-                    let value = |(place, &(_, kind)): (usize, &(&str, Kind))| match kind {
-                        Integer => row.try_get(place).map(Value::Integer),
-                        Text => row.try_get(place).map(Value::Text),
-                        Bytes => row.try_get(place).map(Value::Bytes),
-                    };
-                    self.columns.iter().enumerate().map(value).collect()
-                }).fuse())
+                Box::pin(
+                    $rows
+                        .map(move |row| {
+                            let row = row?;
+                            let value = |(place, &(_, kind)): (usize, &(&str, Kind))| match kind {
+                                Integer => row.try_get(place).map(Value::Integer),
+                                Text => row.try_get(place).map(Value::Text),
+                                Bytes => row.try_get(place).map(Value::Bytes),
+                            };
+                            self.columns.iter().enumerate().map(value).collect()
+                        })
+                        .fuse(),
+                )
             };
         }
         match from {

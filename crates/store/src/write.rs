@@ -58,27 +58,25 @@ async fn write(transaction: &mut Transaction<'_>, change: &Change) -> Result<(),
                 .bind(record.host.name.as_str())
                 .bind(json(record)?)
         }
-        Change::Cursor(node, cursor) => sql(
-            "INSERT INTO cursors VALUES ($1, $2, $3, $4)
-             ON CONFLICT (node) DO UPDATE SET boot_id = $2, sequence = $3, last_seen = $4",
-        )
+        Change::Cursor(node, cursor) => sql("INSERT INTO cursors VALUES ($1, $2, $3, $4)
+             ON CONFLICT (node) DO UPDATE SET boot_id = $2, sequence = $3, last_seen = $4")
         .bind(node.as_str())
         .bind(cursor.boot_id.to_string())
         .bind(cursor.sequence.cast_signed())
         .bind(cursor.last_seen.as_millisecond()),
         Change::Report(report) => reports::insertion(report),
-        Change::Finding(entry) => sql(
-            "INSERT INTO findings VALUES ($1, $2, $3, $4)
-             ON CONFLICT (id) DO UPDATE SET resolved_at = $2, silenced_until = $3, entry = $4",
-        )
+        Change::Finding(entry) => sql("INSERT INTO findings VALUES ($1, $2, $3, $4)
+             ON CONFLICT (id) DO UPDATE SET resolved_at = $2, silenced_until = $3, entry = $4")
         .bind(i64::from(entry.finding.id.0))
         .bind(entry.finding.resolved_at.map(Timestamp::as_millisecond))
         .bind(entry.finding.silenced_until.map(Timestamp::as_millisecond))
         .bind(json(entry)?),
-        Change::Event(event) => sql("INSERT INTO events VALUES (COALESCE((SELECT MAX(id) FROM events), 0) + 1, $1, $2, $3)")
-            .bind(event.at.as_millisecond())
-            .bind(event.node.as_ref().map(|node| node.as_str()))
-            .bind(json(event)?),
+        Change::Event(event) => sql(
+            "INSERT INTO events VALUES (COALESCE((SELECT MAX(id) FROM events), 0) + 1, $1, $2, $3)",
+        )
+        .bind(event.at.as_millisecond())
+        .bind(event.node.as_ref().map(|node| node.as_str()))
+        .bind(json(event)?),
         Change::Baselines(baselines) => singleton(BASELINES, json(baselines)?),
         Change::ProbeKey(key) => singleton(PROBE_KEY, json(key)?),
         Change::Spending(spending) => singleton(SPENDING, json(spending)?),
@@ -119,10 +117,8 @@ async fn count(transaction: &mut Transaction<'_>, runs: &[Run]) -> Result<(), St
         *totals.entry((Family::of(run.kind.collective), run.outcome)).or_default() += 1
     });
     for ((family, outcome), runs) in totals {
-        let add = sql(
-            "INSERT INTO run_totals VALUES ($1, $2, $3)
-             ON CONFLICT (family, outcome) DO UPDATE SET runs = run_totals.runs + $3",
-        );
+        let add = sql("INSERT INTO run_totals VALUES ($1, $2, $3)
+             ON CONFLICT (family, outcome) DO UPDATE SET runs = run_totals.runs + $3");
         let add = add.bind(family.as_str()).bind(outcome.as_str()).bind(runs.cast_signed());
         transaction.execute(add).await?;
     }

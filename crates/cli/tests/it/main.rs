@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, reason = "a failed step fails the test")]
 
 mod api;
+mod backups;
 mod captures;
 mod congestion;
 mod console;
@@ -24,6 +25,7 @@ mod notify;
 mod overload;
 mod passes;
 mod recovery;
+mod replicas;
 mod runner;
 mod support;
 mod switch_dumps;

@@ -123,7 +123,9 @@ fn reachable(listen: SocketAddr, own_address: Option<IpAddr>) -> SocketAddr {
     // `::` takes IPv4 too.
     let outward = own_address.filter(|own| own.is_ipv4() || listen.is_ipv6());
     match listen.ip() {
-        ip if ip.is_unspecified() => (outward.unwrap_or(Ipv4Addr::LOCALHOST.into()), listen.port()).into(),
+        ip if ip.is_unspecified() => {
+            (outward.unwrap_or(Ipv4Addr::LOCALHOST.into()), listen.port()).into()
+        }
         _ => listen,
     }
 }

@@ -18,8 +18,8 @@ pub(crate) fn fingerprint(certificate: &CertificateDer<'_>) -> String {
 pub(super) fn trusting_only(fingerprint: Option<String>) -> Result<ClientConfig, Error> {
     let provider = railsight_api::tls_provider();
     let pin = Pin { fingerprint, algorithms: provider.signature_verification_algorithms };
-    let builder =
-        ClientConfig::builder_with_provider(provider.into()).with_safe_default_protocol_versions()?;
+    let builder = ClientConfig::builder_with_provider(provider.into())
+        .with_safe_default_protocol_versions()?;
     Ok(builder.dangerous().with_custom_certificate_verifier(Arc::new(pin)).with_no_client_auth())
 }
 

@@ -65,7 +65,8 @@ impl Relay {
         head.headers.insert(FORWARDED, HeaderValue::from_static("1"));
         let request = self.client.clone()?.request(head.method, url).headers(head.headers);
         let answer = request.body(reqwest::Body::wrap(body)).send().await;
-        let mut answer = Response::<reqwest::Body>::from(answer.map_err(|error| root_cause(&error))?);
+        let mut answer =
+            Response::<reqwest::Body>::from(answer.map_err(|error| root_cause(&error))?);
         drop_hop_headers(answer.headers_mut());
         Ok(answer.map(Body::new))
     }

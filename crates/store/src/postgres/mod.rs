@@ -43,7 +43,8 @@ pub struct Leader {
 }
 
 pub(crate) fn announcement(leader: &Leader) -> Result<Sql, StoreError> {
-    let text = "WITH former AS (DELETE FROM leader) INSERT INTO leader VALUES (pg_backend_pid(), $1)";
+    let text =
+        "WITH former AS (DELETE FROM leader) INSERT INTO leader VALUES (pg_backend_pid(), $1)";
     Ok(sql(text).bind(serde_json::to_string(leader)?))
 }
 
@@ -81,10 +82,8 @@ pub(crate) async fn connect(url: &PostgresUrl) -> Result<PgConnection, StoreErro
 /// A session that is fit to hold the lock.
 pub(crate) async fn connect_to_write(url: &PostgresUrl) -> Result<PgConnection, StoreError> {
     let mut session = connect(url).await?;
-    let traits = sql(
-        "SELECT current_setting('server_version_num')::bigint / 10000,
-                current_setting('server_encoding'), current_setting('transaction_read_only')",
-    );
+    let traits = sql("SELECT current_setting('server_version_num')::bigint / 10000,
+                current_setting('server_encoding'), current_setting('transaction_read_only')");
     let (version, encoding, read_only): (i64, String, String) =
         in_time(first(&mut session, traits)).await?.unwrap_or_default();
     if version < OLDEST_VERSION {

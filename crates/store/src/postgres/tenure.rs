@@ -150,7 +150,8 @@ impl Shared {
         work: impl Future<Output = Result<T, StoreError>>,
     ) -> Result<T, String> {
         let deadline = *self.certain_until.borrow();
-        let late = |_| format!("it has not heard from the database for {} s", CERTAIN_FOR.as_secs());
+        let late =
+            |_| format!("it has not heard from the database for {} s", CERTAIN_FOR.as_secs());
         timeout_at(deadline, work).await.map_err(late)?.map_err(|error| error.cause())
     }
 

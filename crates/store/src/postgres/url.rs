@@ -11,8 +11,18 @@ use crate::StoreError;
 
 /// sqlx passes over any other, and so would take a misspelt `sslmode` for none.
 const PARAMETERS: [&str; 12] = [
-    "sslmode", "sslrootcert", "sslcert", "sslkey", "host", "hostaddr", "port", "dbname", "user",
-    "password", "application_name", "options",
+    "sslmode",
+    "sslrootcert",
+    "sslcert",
+    "sslkey",
+    "host",
+    "hostaddr",
+    "port",
+    "dbname",
+    "user",
+    "password",
+    "application_name",
+    "options",
 ];
 
 /// Neither it nor its errors ever show the password.
@@ -47,7 +57,8 @@ impl FromStr for PostgresUrl {
         if !["postgres://", "postgresql://"].iter().any(|scheme| text.trim().starts_with(scheme)) {
             return Err(bad("does not start with postgres://".into()));
         }
-        let url = Url::parse(text).map_err(|error| bad(format!("cannot be read ({error}){ESCAPE}")))?;
+        let url =
+            Url::parse(text).map_err(|error| bad(format!("cannot be read ({error}){ESCAPE}")))?;
         // Part of the password would be taken for the database's name, and shown.
         if url.fragment().is_some() || url[url::Position::BeforePath..].contains('@') {
             return Err(bad(format!("has a stray `@` or `#`{ESCAPE}")));
