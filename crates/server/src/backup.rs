@@ -80,12 +80,12 @@ async fn restore(
     if claim.is_some() {
         folder.take_restored()?;
         // Tokens that are here already are those that the agents have.
-        let mut names = Role::ALL.map(Role::file_name).to_vec();
-        names.retain(|&name| made.contains_key(name) && !folder.0.join(name).exists());
-        for &name in &names {
-            tokens::write(&folder.0.join(name), &made[name]).map_err(folder.unusable())?;
+        for name in Role::ALL.map(Role::file_name) {
+            if let Some(token) = made.get(name).filter(|_| !folder.0.join(name).exists()) {
+                tokens::write(&folder.0.join(name), token).map_err(folder.unusable())?;
+                folder.hand_over(name);
+            }
         }
-        folder.hand_over(&names);
     }
     Ok(contents)
 }

@@ -2,9 +2,10 @@
 
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, lchown};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, lchown};
 use std::path::{Path, PathBuf};
 
+use nix::fcntl::OFlag;
 use railsight_store::PostgresUrl;
 
 use crate::ServerError;
@@ -23,8 +24,11 @@ impl Folder {
     /// lasts as long as the file is open.
     pub(crate) fn claim(&self) -> Result<File, ServerError> {
         DirBuilder::new().recursive(true).mode(0o700).create(&self.0).map_err(self.unusable())?;
-        let lock = File::options().append(true).create(true).open(self.0.join(LOCK));
-        let lock = lock.map_err(self.unusable())?;
+        // A restore may run as root, in a folder that is another account's.
+        let mut options = File::options();
+        options.append(true).create(true).custom_flags(OFlag::O_NOFOLLOW.bits());
+        let lock = options.open(self.0.join(LOCK)).map_err(self.unusable())?;
+        self.hand_over(LOCK);
         match lock.try_lock() {
             Ok(()) => lock.set_len(0).map(|()| lock).map_err(self.unusable()),
             Err(TryLockError::WouldBlock) => Err(ServerError::DataFolderInUse(self.0.clone())),
@@ -84,13 +88,12 @@ impl Folder {
     }
 
     /// What root makes here must stay usable for the server's account.
-    pub(crate) fn hand_over(&self, tokens: &[&str]) {
-        let Ok(folder) = self.0.metadata() else { return };
-        for name in tokens.iter().chain(&[LOCK]) {
-            let file = self.0.join(name);
-            if file.symlink_metadata().is_ok_and(|it| it.is_file() && it.uid() == 0) {
-                let _only_root_may = lchown(file, Some(folder.uid()), Some(folder.gid()));
-            }
+    pub(crate) fn hand_over(&self, name: &str) {
+        let file = self.0.join(name);
+        if let Ok(folder) = self.0.metadata()
+            && file.symlink_metadata().is_ok_and(|it| it.is_file() && it.uid() == 0)
+        {
+            let _only_root_may = lchown(file, Some(folder.uid()), Some(folder.gid()));
         }
     }
 

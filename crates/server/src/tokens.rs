@@ -121,8 +121,8 @@ pub fn read_token(file: &Path) -> Result<Secret, ServerError> {
 /// Written aside and renamed, so that neither a crash nor an early reader sees half of it.
 pub(crate) fn write(file: &Path, token: &Secret) -> io::Result<()> {
     let aside = file.with_extension("new");
-    let mut writer =
-        OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(&aside)?;
+    let _only_there_after_a_crash = fs::remove_file(&aside);
+    let mut writer = OpenOptions::new().write(true).create_new(true).mode(0o600).open(&aside)?;
     writeln!(writer, "{}", token.expose())?;
     writer.sync_all()?;
     fs::rename(aside, file)

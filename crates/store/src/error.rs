@@ -25,7 +25,9 @@ pub enum StoreError {
     Damaged(String),
     #[error("the database failed: {0}")]
     Sql(sqlx::Error),
-    #[error("the database holds a damaged record: {0}")]
+    #[error(
+        "the database holds a damaged record ({0}). `railsight restore` can put a backup in its place"
+    )]
     Record(String),
     #[error("this server no longer leads")]
     Deposed,

@@ -37,6 +37,7 @@ use tempfile::TempDir;
 
 use self::lab::{Postgres, psql};
 use super::*;
+use crate::sql::sql;
 
 /// An empty database.
 enum Place {

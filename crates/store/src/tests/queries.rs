@@ -96,9 +96,8 @@ async fn the_bandwidth_log_comes_back_in_order_and_its_totals_outlast_it(place: 
     assert_eq!((&replayed[..], totals.values().sum::<u64>()), (&log[..150], 200));
 }
 
-async fn latency_adds_up_by_the_hour_and_is_pruned_by_resolution() {
+async fn latency_adds_up_by_the_hour_and_is_pruned_by_resolution(place: Place) {
     use railsight_analysis::latency::{HostPeriod, Resolution};
-    let folder = tempfile::tempdir().unwrap();
     let store = place.open().await.unwrap();
     // One lane of 100 probes without a round trip, in the period with this number.
     let part = |number| {
