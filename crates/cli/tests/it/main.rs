@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, reason = "a failed step fails the test")]
 
 mod api;
+mod backups;
 mod captures;
 mod chart;
 mod congestion;
@@ -28,6 +29,7 @@ mod overload;
 mod package;
 mod passes;
 mod recovery;
+mod replicas;
 mod runner;
 mod slurm;
 mod support;
