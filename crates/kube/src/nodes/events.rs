@@ -60,7 +60,11 @@ impl Herald {
                     about: about(topic),
                     is_warning: true,
                     reason: reason_of(finding),
-                    message: format!("{title}: {}. {}", diagnosis.summary, diagnosis.action),
+                    message: format!(
+                        "{title}: {}. {}",
+                        diagnosis.summary.trim_end_matches('.'),
+                        diagnosis.action
+                    ),
                 };
                 (News(topic.clone(), Some(title)), notice)
             })
