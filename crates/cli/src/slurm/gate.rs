@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::Context;
 use railsight_api::GateRequest;
 use railsight_formats::hostlist;
-use railsight_model::text::{count, excerpt, printable};
+use railsight_model::text::{count, printable};
 use railsight_model::{Bandwidth, GateReport, Reason, ReasonKind};
 
 use super::control::{MARK, ask, note, scontrol};
@@ -14,6 +14,8 @@ use crate::output::{Verdict, say};
 
 /// A word of the job's `--comment`.
 const FLOOR_WORD: &str = "min-busbw=";
+/// Ends our note in AdminComment, where a site's own words may follow.
+const END_MARK: &str = "[/railsight]";
 
 /// What slurmctld tells its hook.
 pub(super) struct Job {
@@ -66,7 +68,9 @@ impl Job {
         let word = self.comment.split_whitespace().find_map(|word| word.strip_prefix(FLOOR_WORD));
         let floor = |word: &str| {
             let floor = word.parse().ok().filter(|floor: &Bandwidth| floor.is_plausible());
-            floor.ok_or_else(|| format!("{FLOOR_WORD}{} is ignored: write 100GB/s", excerpt(word)))
+            // Sites trust AdminComment because users cannot write it, so the word is not quoted.
+            floor
+                .ok_or_else(|| format!("the comment's floor is ignored: write {FLOOR_WORD}100GB/s"))
         };
         word.map(floor).transpose()
     }
@@ -86,11 +90,21 @@ impl Job {
         lines.lines().find_map(record).with_context(|| format!("squeue has no job {}", self.id))
     }
 
-    /// Replaces our last note, and keeps what the site wrote before that.
     async fn tell_user(&self, record: &Record, words: &str) -> anyhow::Result<()> {
-        let others = record.admin_comment.split(MARK).next().unwrap_or_default().trim();
-        let comment = format!("AdminComment={}", format!("{others} {}", note(words)).trim());
+        let comment = format!("AdminComment={}", with_note(&record.admin_comment, words));
         scontrol(&["update", &format!("JobId={}", self.address), &comment]).await
+    }
+}
+
+/// Replaces our last note, and keeps what the site wrote before and after it.
+fn with_note(comment: &str, words: &str) -> String {
+    let ours = note(&words.replace(MARK, "railsight ").replace(END_MARK, " "));
+    let around = comment
+        .split_once(END_MARK)
+        .and_then(|(head, after)| Some((head.rsplit_once(MARK)?.0, after)));
+    match around {
+        Some((before, after)) => format!("{before}{ours} {END_MARK}{after}"),
+        None => format!("{comment} {ours} {END_MARK}").trim_start().into(),
     }
 }
 
@@ -119,7 +133,7 @@ pub(super) async fn run(settings: &Settings, job: &Job) -> anyhow::Result<Verdic
     let words = floor.as_ref().err().map_or(words.clone(), |mistake| format!("{mistake}; {words}"));
     say!("{}", printable(&format!("job {} on {}: {words}", job.address, job.nodes)));
     // An error lets the job run, so none waits without a reason that its user can read.
-    if objection.is_some() || floor.is_err() || record.admin_comment.contains(MARK) {
+    if objection.is_some() || floor.is_err() || record.admin_comment.contains(END_MARK) {
         job.tell_user(&record, &words).await?;
     }
     Ok(Verdict::problem_if(requeue))
@@ -127,12 +141,15 @@ pub(super) async fn run(settings: &Settings, job: &Job) -> anyhow::Result<Verdic
 
 impl Objection {
     fn in_report(report: &GateReport) -> Option<Self> {
-        let is_fault = |reason: &&Reason| {
-            use ReasonKind::{Other, Stale, Unlinked, Unmeasured};
-            !matches!(reason.kind, Stale | Unmeasured | Unlinked | Other)
+        use ReasonKind::{BelowFloor, BelowRatio, Other, Relayed, Stale, Unlinked, Unmeasured};
+        // The gate holds a stale figure to the floor too, but that says nothing about today.
+        let rests_on_stale = |reason: &Reason| {
+            matches!(reason.kind, BelowFloor | BelowRatio | Relayed)
+                && report.reasons.iter().any(|it| it.kind == Stale && it.nodes == reason.nodes)
         };
-        let fault = report.reasons.iter().find(is_fault);
-        let mut words = fault.or(report.reasons.first())?.text.clone();
+        let reasons = || report.reasons.iter().filter(|it| !rests_on_stale(it));
+        let fault = reasons().find(|it| !matches!(it.kind, Stale | Unmeasured | Unlinked | Other));
+        let mut words = fault.or_else(|| reasons().next())?.text.clone();
         let others = report.reasons.len() + report.reasons_omitted - 1;
         if others > 0 {
             words += &format!(", and {}", count(others, "more reason"));

@@ -134,9 +134,11 @@ impl Dossier {
         Ok(Self { host, findings: list.findings, has_fresh_slow_figure })
     }
 
-    /// Why its findings may no longer be true.
-    fn staleness(&self, now: Timestamp) -> Option<String> {
-        let status = &self.host.as_ref()?.status;
+    /// Why its findings may be untrue or incomplete.
+    fn doubt(&self, now: Timestamp) -> Option<String> {
+        let Some(HostDetail { status, .. }) = &self.host else {
+            return Some("the server knows no agent by this name. Set agent.node to it".into());
+        };
         (status.state == HostState::Silent || status.last_seen_at + STALE_AFTER < now).then(|| {
             format!("its agent was last heard {} ago", Period::between(status.last_seen_at, now))
         })
@@ -152,6 +154,12 @@ impl Dossier {
         let (Some(host), Subject::Nic(port)) = (&self.host, &found.subject) else { return false };
         host.unused_ports.contains(&port.nic)
             || host.inventory.nics.iter().any(|nic| nic.name == port.nic && nic.network.is_none())
+    }
+
+    /// Whether one reading by the doctor is enough. Only the server knows which ports are spare,
+    /// and whether a port stays down or is just waiting for a subnet manager to restart.
+    fn trusts_the_doctor_on(&self, kind: FindingKind) -> bool {
+        self.host.is_some() && kind != FindingKind::NicDown && !self.has_silenced(kind)
     }
 
     fn has_silenced(&self, kind: FindingKind) -> bool {
@@ -182,16 +190,19 @@ impl Report {
             let problems = local.iter().map(|found| problem(found, false)).collect();
             return Self { problems, unknown, action: None };
         };
-        let staleness = dossier.staleness(now);
+        let doubt = dossier.doubt(now);
         let own = local.iter().filter(|found| !dossier.excuses(found));
-        let own = own.map(|found| problem(found, !dossier.has_silenced(found.kind)));
+        let own = own.map(|found| problem(found, dossier.trusts_the_doctor_on(found.kind)));
         let told = dossier.findings.iter().map(|Finding { state, diagnosis, .. }| {
-            let is_current = staleness.is_none()
+            let is_current = doubt.is_none()
                 && (diagnosis.kind != FindingKind::SlowNode || dossier.has_fresh_slow_figure);
             problem(diagnosis, is_current && *state == FindingState::Open)
         });
-        let problems = own.chain(told).collect();
-        unknown.extend(staleness);
+        let problems: Vec<_> = own.chain(told).collect();
+        let is_unseconded = problems.iter().any(|it| it.kind == FindingKind::NicDown)
+            && !dossier.findings.iter().any(|it| it.diagnosis.kind == FindingKind::NicDown);
+        let unseconded = "whether the port stays down: the server has no nic_down for this host";
+        unknown.extend(doubt.or_else(|| is_unseconded.then(|| unseconded.into())));
         Self { problems, unknown, action: None }
     }
 

@@ -5,7 +5,7 @@ mod outline;
 
 use std::fs::Permissions;
 use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
@@ -84,17 +84,20 @@ pub(super) async fn run(settings: &Settings, args: TopologyArgs) -> anyhow::Resu
     Ok(Verdict::Fine)
 }
 
-fn replace(path: &Path, content: &str) -> std::io::Result<()> {
+fn replace(path: &Path, content: &str) -> anyhow::Result<()> {
     // Sites often link Slurm's files to a shared folder.
     let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
     let old = path.metadata().ok();
-    if old.as_ref().is_some_and(|old| !old.is_file()) {
-        return Err(std::io::Error::other("it is not a regular file"));
-    }
+    ensure!(old.as_ref().is_none_or(|old| old.is_file()), "it is not a regular file");
     let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
     file.write_all(content.as_bytes())?;
+    // Before the mode, since a change of owner clears some of its bits.
+    if let Some(old) = &old {
+        fchown(file.as_file(), Some(old.uid()), Some(old.gid()))
+            .context("its owner and group cannot be kept: run this as its owner or as root")?;
+    }
     let permissions = old.map_or(Permissions::from_mode(0o644), |old| old.permissions());
     file.as_file().set_permissions(permissions)?;
     file.as_file().sync_all()?;
-    file.persist(path).map(drop).map_err(|error| error.error)
+    file.persist(path).map(drop).map_err(|error| error.error.into())
 }

@@ -39,12 +39,18 @@ fn the_gate_warns_at_first_and_then_requeues_a_bounded_number_of_times() {
                 &site.wait_for_job(job, "JobState=PENDING"),
                 &[&why, "below the floor"],
             );
+            if count == 1 {
+                let comment = format!("$(squeue -hj {job} -O admin_comment:) appended");
+                site.sh(&format!("scontrol update job {job} AdminComment=\"{comment}\""));
+            }
             // Spares the two minutes for which Slurm keeps a requeued job back.
             site.sh(&format!("scontrol update job {job} StartTime=now"));
         }
     }
     for job in [&slow, &demanding] {
-        assert_mentions(&site.wait_for_job(job, DONE), &["Restarts=2", "started after 2 requeues"]);
+        let done = site.wait_for_job(job, DONE);
+        assert_mentions(&done, &["Restarts=2", "started after 2 requeues", " appended"]);
+        assert_eq!(done.matches("railsight: ").count(), 1, "{done}");
     }
     let explained = site.run(&format!("$R explain --job {demanding}_4"));
     assert_mentions(&explained.stdout, &["2 hosts"]);
@@ -65,7 +71,10 @@ fn no_job_is_killed_or_kept_back_for_what_we_do_not_know() {
 
     site.configure("gate = 'requeue'\ndeadline = '20s'");
     runs_at_once(&site, "-w n1,n3 --no-requeue", "started, since it cannot be requeued");
-    runs_at_once(&site, "-w n2,n4 --comment min-busbw=fast", "fast is ignored");
+    let fixed = "AdminComment=railsight: the comment's floor is ignored: write min-busbw=100GB/s; ";
+    runs_at_once(&site, "-w n2,n4 --comment min-busbw=fast", fixed);
+    site.measure(&["n4"], 30.0, 5 * 24);
+    runs_at_once(&site, "-w n1,n4", "not measured: n1 <-> n4: 30");
     assert_eq!(site.sh("srun -w n1,n3 echo ran"), "ran\nran");
     site.configure("gate = 'requeue'\npartitions = ['other']");
     runs_at_once(&site, "-w n1,n3", "");

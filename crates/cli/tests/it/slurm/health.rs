@@ -1,5 +1,6 @@
 use super::site::Site;
 use crate::support::assert_mentions;
+use crate::support::process::Daemon;
 
 const DRAINED: &str = "sinfo -hN -t drain -o '%N %E'";
 
@@ -12,15 +13,69 @@ fn write_sysfs(site: &Site) {
              done");
 }
 
+/// Stands for the agents of `n1` to `n4`, whose one port each is in the state that `link` holds.
+const AGENTS: &str = r#"
+started=$(date +%s%3N) sequence=0
+while sleep 0.3; do
+    sequence=$((sequence + 1))
+    for host in 1 2 3 4; do
+        uptime=$(($(date +%s%3N) - started))
+        curl -s --noproxy '*' -o /dev/null -H "Authorization: Bearer $(cat data/agent-token)" \
+            --json @- http://127.0.0.1:5028/api/v1/sync <<END
+{"protocol": 1, "node": "n$host", "boot_id": "000000000000000$host", "uptime_ms": $uptime,
+ "reports": [{"sequence": $sequence, "uptime_ms": $uptime}],
+ "inventory": {"nics": [{"name": "mlx5_0", "network": "gpu", "state": "$(cat link)",
+     "interface": "ens0", "addresses": [{"ip": "192.0.2.$host/24", "interface": "ens0"}],
+     "rdma": {"device": "mlx5_0", "port": 1, "technology": "roce_v2"}}]}}
+END
+    done
+done"#;
+
+fn start_agents(site: &Site) -> Daemon {
+    site.home.write("link", "up");
+    site.home.write("agents.sh", AGENTS);
+    let agents = site.daemon("sh agents.sh");
+    site.wait_for(&check_command("n4", "down"), "the server has no nic_down");
+    agents
+}
+
+fn set_links(site: &Site, state: &str, findings: usize) {
+    site.sh(&format!("echo {state} > next-link; mv next-link link"));
+    site.wait_for("echo \"<$($R findings | grep -c nic_down)>\"", &format!("<{findings}>"));
+}
+
+fn check_command(node: &str, sysfs: &str) -> String {
+    format!("$R slurm health --config railsight.toml --node {node} --sysfs {sysfs}")
+}
+
 fn check(site: &Site, node: &str, sysfs: &str) -> String {
-    site.run(&format!("$R slurm health --config railsight.toml --node {node} --sysfs {sysfs}"))
-        .stdout
+    site.run(&check_command(node, sysfs)).stdout
+}
+
+#[test]
+fn an_unknown_host_or_one_reading_of_a_port_changes_nothing() {
+    let site = Site::start("", "");
+    write_sysfs(&site);
+    site.configure("drain = 'on'\ndeadline = '20s'");
+    site.sh("scontrol update NodeName=n2 State=DRAIN Reason='railsight: earlier'");
+    assert_mentions(&check(&site, "n1", "down"), &["nic_down", "knows no agent by this name"]);
+    assert_mentions(&check(&site, "n2", "up"), &["knows no agent by this name"]);
+    assert_eq!(site.sh(DRAINED), "n2 railsight: earlier");
+
+    let _agents = start_agents(&site);
+    site.sh("echo '2: INIT' > down/class/infiniband/mlx5_0/ports/1/state");
+    for node in ["n1", "n2"] {
+        assert_mentions(&check(&site, node, "down"), &["no subnet manager", "has no nic_down"]);
+    }
+    assert_eq!(site.sh(DRAINED), "n2 railsight: earlier");
 }
 
 #[test]
 fn draining_is_asked_for_capped_and_undone_only_where_we_did_it() {
-    let mut site = Site::start("", "");
+    let mut site = Site::start("[findings]\nsilent_after = '1m'", "");
     write_sysfs(&site);
+    let _agents = start_agents(&site);
+    set_links(&site, "down", 4);
     assert_mentions(&check(&site, "n1", "down"), &["n1: nic_down: ", "is down"]);
     assert_mentions(&site.sh("$R slurm prolog --sysfs down"), &["a job starts although"]);
     site.sh("$R slurm prolog --sysfs absent; $R slurm prolog --config absent");
@@ -32,7 +87,6 @@ fn draining_is_asked_for_capped_and_undone_only_where_we_did_it() {
 
     site.sh("scontrol update NodeName=n4 State=DRAIN Reason=fan");
     assert_mentions(&check(&site, "n4", "down"), &["left alone"]);
-    assert_eq!(check(&site, "n4", "up"), "");
 
     let job = site.submit("-w n1,n2,n3", "sleep 600");
     site.wait_for_job(&job, "JobState=RUNNING");
@@ -50,6 +104,8 @@ fn draining_is_asked_for_capped_and_undone_only_where_we_did_it() {
     assert_mentions(&site.sh("scontrol show reservations"), &["No reservations"]);
     assert_mentions(&site.sh(&format!("scontrol show job {job}")), &["JobState=RUNNING"]);
 
+    set_links(&site, "up", 0);
+    assert_eq!(check(&site, "n4", "up"), "");
     let ours = &drained[..2];
     site.server.kill();
     site.configure("drain = 'on'");
@@ -59,7 +115,7 @@ fn draining_is_asked_for_capped_and_undone_only_where_we_did_it() {
     }
     assert_eq!(site.sh(DRAINED), drained);
 
-    site.server = site.daemon("$R server --data data");
+    site.server = site.daemon("$R server --data data --config server.toml");
     site.server.line_after("listening on ");
     assert_mentions(&check(&site, ours, "absent"), &["not known: cannot read absent"]);
     assert_eq!(check(&site, ours, "up"), format!("{ours}: resumed\n"));

@@ -12,6 +12,8 @@ fn slurm_reads_the_tree_of_the_demos_fabric() {
     site.wait_for("$R slurm topology", "spine");
     let command = "$R slurm topology --nodes 'gpu[001-007],login1' --output topology.conf";
     assert_mentions(&site.run(command).stderr, &["a switch of their own: login1"]);
+    site.sh(&format!("chown 12:34 topology.conf; chmod 640 topology.conf; {command}"));
+    assert_eq!(site.sh("stat -c '%u:%g %a' topology.conf"), "12:34 640");
     let file = site.sh("cat topology.conf");
     assert!(!file.contains("storage") && !file.contains("gpu008"), "{file}");
 
