@@ -11,7 +11,7 @@ use serde::Serialize;
 use crate::args::Global;
 use crate::config::Config;
 use crate::output::{self, Verdict, say};
-use crate::{connect, daemon, home, replica};
+use crate::{connect, daemon, home, replica, settings};
 
 #[derive(Args)]
 pub(crate) struct BackupArgs {
@@ -51,6 +51,9 @@ struct Receipt {
     database: String,
     /// By table.
     rows: Contents,
+    /// Where a restore has put the SQLite file that was there.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    replaced: Option<String>,
 }
 
 pub(crate) async fn back_up(global: &Global, args: BackupArgs) -> anyhow::Result<Verdict> {
@@ -64,9 +67,14 @@ pub(crate) async fn back_up(global: &Global, args: BackupArgs) -> anyhow::Result
 
 pub(crate) async fn restore(global: &Global, args: RestoreArgs) -> anyhow::Result<Verdict> {
     let database = args.place.database(global)?;
-    let rows = until_signal(database.restore(&args.file, args.replace)).await??;
-    output::show(global.json, &Receipt::new(&args.file, &database, rows), |it| {
+    let (rows, replaced) = until_signal(database.restore(&args.file, args.replace)).await??;
+    let replaced = replaced.map(|file| file.display().to_string());
+    let receipt = Receipt { replaced, ..Receipt::new(&args.file, &database, rows) };
+    output::show(global.json, &receipt, |it| {
         say!("Restored {} to {}: {}.", it.file, it.database, it.counts());
+        if let Some(file) = &it.replaced {
+            say!("What was there is kept as {}.", file);
+        }
     })?;
     Ok(Verdict::Fine)
 }
@@ -79,6 +87,7 @@ async fn until_signal<T>(work: impl Future<Output = T>) -> anyhow::Result<T> {
 impl Place {
     fn database(&self, global: &Global) -> anyhow::Result<Database> {
         let file = Config::load(self.config.as_deref())?.server;
+        settings::check_data(self.data.as_deref().or(file.data.as_deref()))?;
         if let Some(folder) = &self.data {
             return Ok(Database::Folder(folder.clone()));
         } else if let Some(url) = replica::database(self.database.as_deref(), &file)? {
@@ -105,7 +114,7 @@ impl Receipt {
             Database::Folder(folder) => folder.display().to_string(),
             Database::Postgres(url) => url.to_string(),
         };
-        Self { file: file.display().to_string(), database, rows }
+        Self { file: file.display().to_string(), database, rows, replaced: None }
     }
 
     fn counts(&self) -> String {

@@ -19,6 +19,7 @@ pub(crate) fn check(file: &Path) -> anyhow::Result<Verdict> {
     let config = Config::load(Some(file))?;
     let args = ServerArgs::default();
     tls(&args, &config.server)
+        .and_then(|_| check_data(config.server.data.as_deref()))
         .and_then(|_| replica::check(&config.server))
         .and_then(|_| policy(&args, &config))
         .and_then(|_| crate::slurm::Settings::new(&Global::default(), &config))
@@ -37,6 +38,7 @@ pub(crate) fn server(
     config: &Config,
 ) -> anyhow::Result<railsight_server::Settings> {
     let file = &config.server;
+    check_data(args.data.as_deref().or(file.data.as_deref()))?;
     let mut tokens = BTreeMap::new();
     for (role, token_file) in [
         (Role::Admin, &file.token_file),
@@ -56,6 +58,15 @@ pub(crate) fn server(
         replica: replica::settings(&args.replica, file)?,
         data: args.data.clone().or(file.data.clone()).map_or_else(home::folder, Ok)?,
     })
+}
+
+/// The error leaves the value out, since a URL may hold a password.
+pub(crate) fn check_data(folder: Option<&Path>) -> anyhow::Result<()> {
+    ensure!(
+        !folder.is_some_and(|folder| folder.to_string_lossy().contains("://")),
+        "the data folder (--data, server.data) cannot be a URL. Name a PostgreSQL database with --database, RAILSIGHT_DATABASE or server.database"
+    );
+    Ok(())
 }
 
 fn tls(args: &ServerArgs, file: &config::Server) -> anyhow::Result<Option<Tls>> {

@@ -88,6 +88,8 @@ pub enum ServerError {
     NoDatabase(PathBuf),
     #[error("the server of {} keeps its data in {database}. Name that with --database", .folder.display())]
     FolderOfReplica { folder: PathBuf, database: String },
+    #[error("the last server of {} kept its data in {database}. Name that with --database. To back up the SQLite file from before, delete the file `lock` in that folder", .folder.display())]
+    FolderLeftBehind { folder: PathBuf, database: String },
     #[error("the server of {} has not taken the restored database, and nothing was changed. Stop it, and restore again", .0.display())]
     RestoreNotTaken(PathBuf),
     #[error(transparent)]

@@ -38,7 +38,6 @@ impl Seat {
                 while !folder.restored().exists() {
                     tokio::time::sleep(LOOK_FOR_RESTORE_EVERY).await;
                 }
-                tracing::info!("going on from a restored backup");
             }
             Self::Replica(_) => {
                 let why = store.lost().await;
@@ -55,6 +54,12 @@ pub(crate) async fn open(
     policy: &Policy,
 ) -> Result<Keeper, ServerError> {
     folder.take_restored()?;
+    if folder.database().metadata().is_ok_and(|file| file.len() == 0) {
+        tracing::warn!(
+            "{} is empty, so this server starts afresh. If it had data, bring that back with `railsight restore --replace`",
+            folder.database().display()
+        );
+    }
     let store = Store::open(&folder.database()).await?;
     store.commit(past).await?;
     Ok(Keeper::restore(store, policy.clone()).await?)

@@ -12,7 +12,7 @@ use sqlx::{ConnectOptions, Connection, PgConnection, SqlitePool};
 use tempfile::NamedTempFile;
 
 use crate::sql::{Sql, Transaction, sql};
-use crate::{Backend, PostgresUrl, Store, StoreError, postgres, schema, sqlite, tables};
+use crate::{Backend, PostgresUrl, Store, StoreError, notices, postgres, schema, sqlite, tables};
 
 /// How many rows each table has.
 pub type Contents = BTreeMap<&'static str, usize>;
@@ -97,13 +97,17 @@ impl Backup {
     }
 
     pub async fn tokens(&self) -> Result<Tokens, StoreError> {
-        let singletons = sql("SELECT name, value FROM singletons WHERE name LIKE 'token:%'");
-        let rows: Vec<(String, String)> =
-            Store(Backend::Sqlite(self.pool.clone())).rows(singletons).await?;
-        let token = |(key, json): (String, String)| {
-            Ok((key.trim_start_matches(TOKEN_PREFIX).into(), serde_json::from_str(&json)?))
+        tokens_in(&mut Transaction::Sqlite(self.pool.begin().await?)).await
+    }
+
+    /// Those that a database has after a restore, which need not be the backup's.
+    pub async fn tokens_at(url: &PostgresUrl) -> Result<Tokens, StoreError> {
+        let read = async {
+            let mut reader = postgres::connect(url).await?;
+            let mut from = Transaction::Postgres(reader.begin().await?);
+            tokens_in(&mut from).await
         };
-        rows.into_iter().map(token).collect()
+        read.await.map_err(|error| url.blame(error))
     }
 
     /// Makes a database of it, less its tokens. `file` must not exist, and gets its folder's owner.
@@ -111,7 +115,7 @@ impl Backup {
         let draft = Draft::beside(file)?;
         let mut from = Transaction::Sqlite(self.pool.begin().await?);
         let contents = draft.fill(&mut from, self.version, &Tokens::new()).await?;
-        draft.hand_over().await?;
+        draft.hand_over(contents.contains_key("receivers")).await?;
         draft.publish()?;
         Ok(contents)
     }
@@ -162,6 +166,7 @@ impl Backup {
         // An older backup fits as it is, since migrations have only ever added tables.
         let mut from = Transaction::Sqlite(self.pool.begin().await?);
         let contents = tables::copy(&mut from, &mut to, self.version).await?;
+        notices::renew_streams(&mut to).await?;
         to.run_script("ANALYZE reports, events, latency, findings, bandwidth_log").await?;
         to.commit().await?;
         Ok(contents)
@@ -170,6 +175,15 @@ impl Backup {
     pub async fn close(&self) {
         self.pool.close().await;
     }
+}
+
+async fn tokens_in(transaction: &mut Transaction<'_>) -> Result<Tokens, StoreError> {
+    let singletons = sql("SELECT name, value FROM singletons WHERE name LIKE 'token:%'");
+    let rows: Vec<(String, String)> = transaction.rows(singletons).await?;
+    let token = |(key, json): (String, String)| {
+        Ok((key.trim_start_matches(TOKEN_PREFIX).into(), serde_json::from_str(&json)?))
+    };
+    rows.into_iter().map(token).collect()
 }
 
 /// A SQLite file that only its owner can read. It gets its name once it is whole, or is removed.
@@ -227,13 +241,18 @@ impl Draft {
     }
 
     /// To a server, which keeps its tokens in files and may run as another user than we do.
-    async fn hand_over(&self) -> Result<(), StoreError> {
+    async fn hand_over(&self, has_receivers: bool) -> Result<(), StoreError> {
         use std::os::unix::fs::{MetadataExt, fchown};
         let hand_over = async {
             let mut writer = self.connect().await?;
             let forget =
                 "PRAGMA secure_delete = ON; DELETE FROM singletons WHERE name LIKE 'token:%'";
             sqlx::Executor::execute(&mut writer, forget).await?;
+            if has_receivers {
+                let mut to = Transaction::Sqlite(writer.begin().await?);
+                notices::renew_streams(&mut to).await?;
+                to.commit().await?;
+            }
             writer.close().await?;
             let folder = folder_of(&self.file).metadata()?;
             let _only_root_may =

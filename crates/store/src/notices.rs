@@ -2,7 +2,8 @@
 
 use jiff::Timestamp;
 use railsight_analysis::Entry;
-use railsight_model::{Finding, FindingId};
+use railsight_api::random_bytes;
+use railsight_model::{Finding, FindingId, text};
 use serde::{Deserialize, Serialize};
 use serde_json::to_string as json;
 
@@ -75,6 +76,18 @@ pub(crate) async fn write(
         }
     };
     transaction.execute(statement).await
+}
+
+/// A restore rewinds the sequences, and receivers drop a delivery whose id they have seen.
+pub(crate) async fn renew_streams(transaction: &mut Transaction<'_>) -> Result<(), StoreError> {
+    let all = sql("SELECT name, record FROM receivers");
+    for (name, record) in transaction.rows::<(String, String)>(all).await? {
+        let mut record: ReceiverRecord = serde_json::from_str(&record)?;
+        record.stream = text::hex(&random_bytes::<8>());
+        let renew = sql("UPDATE receivers SET record = $1 WHERE name = $2");
+        transaction.execute(renew.bind(json(&record)?).bind(name)).await?;
+    }
+    Ok(())
 }
 
 impl Store {

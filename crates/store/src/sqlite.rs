@@ -40,9 +40,19 @@ async fn inspect(file: &Path, is_thorough: bool) -> Result<(), StoreError> {
     log.push("-wal");
     // Or else even a reader would make a log and its index.
     let mut reader = read_only(file).immutable(!Path::new(&log).exists()).connect().await?;
-    let checked = check(&mut Transaction::Sqlite(reader.begin().await?), is_thorough).await;
+    let checked = async {
+        let mut transaction = Transaction::Sqlite(reader.begin().await?);
+        if check(&mut transaction, is_thorough).await? == 0
+            && transaction.finds_any(sql("SELECT 1 FROM sqlite_schema LIMIT 1")).await?
+        {
+            let cause = "it holds another program's tables, and is left as it is";
+            return Err(StoreError::from(std::io::Error::other(cause)));
+        }
+        Ok(())
+    };
+    let checked = checked.await;
     reader.close().await?;
-    checked.map(drop)
+    checked
 }
 
 pub(crate) fn read_only(file: &Path) -> SqliteConnectOptions {

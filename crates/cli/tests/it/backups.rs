@@ -5,14 +5,15 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
 use nix::sys::signal::Signal;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::errors::assert_could_not_run;
 use crate::matrix::sample;
 use crate::replicas::wait_until_serving;
 use crate::support::cluster::{Cluster, Home};
 use crate::support::postgres::{Postgres, psql};
-use crate::support::process::{Outcome, run, sh, shell};
+use crate::support::process::{Daemon, Outcome, run, sh, shell};
+use crate::support::webhook::Webhook;
 use crate::support::{assert_mentions, http, wait_for};
 
 #[track_caller]
@@ -111,13 +112,119 @@ fn a_live_server_on_sqlite_goes_on_from_a_backup_only_when_told_to() {
     let start = server.run("server --data data --listen 127.0.0.1:0");
     assert_could_not_run(&start, &["data/railsight.db", "is damaged", "railsight restore"]);
     assert_could_not_run(&server.run("restore good.db --data data"), &["not empty"]);
-    assert_done(&server.run("restore good.db --data data --replace"), &[]);
-    assert_eq!(
-        fs::read(server.home.path().join("data/railsight.db.replaced")).unwrap(),
-        b"damaged"
-    );
+    let receipt = server.json("restore good.db --data data --replace");
+    let kept = server.home.path().join(receipt["replaced"].as_str().unwrap());
+    let again = server.run("restore good.db --data data --replace");
+    assert_done(&again, &["kept as data/railsight.db.replaced-20"]);
+    assert_eq!(fs::read(kept).unwrap(), b"damaged");
     server.start_server_again();
     assert_eq!(pairs(&server), 1);
+}
+
+#[test]
+fn after_a_restore_no_notification_has_the_id_of_an_earlier_one() {
+    let postgres = format!("--database {}", Postgres::shared().new_database(""));
+    for database in ["", postgres.as_str()] {
+        let hook = Webhook::answering("200 OK");
+        let server = Cluster::start(&format!("{database} --webhook {}", hook.url));
+        let delivery_about = |src: &str| {
+            wait_until_serving(&server);
+            for mesh in ["direct", "hub-relay"] {
+                server.add(sample(src, "sink", 10.0, json!({"mesh": mesh})));
+            }
+            let find = || hook.taken().into_iter().find(|it| it.body.to_string().contains(src));
+            wait_for("a notification", find, Option::is_some).unwrap().body["delivery_id"].clone()
+        };
+        assert_done(&server.run(&format!("backup good.db {database}")), &[]);
+        let first = delivery_about("host-one");
+        let restore = server.run(&format!("restore good.db --replace {database}"));
+        assert_done(&restore, &[]);
+        assert!(!restore.stderr.contains("locked out"), "{restore:?}");
+        server.server.line_after(if database.is_empty() {
+            "takes over"
+        } else {
+            "no longer leads"
+        });
+        assert_ne!(delivery_about("host-two"), first);
+    }
+}
+
+#[test]
+fn an_interrupted_restore_is_called_off_and_a_killed_one_is_taken_aloud() {
+    let mut server = Cluster::start("");
+    assert_done(&server.run("backup good.db"), &[]);
+    add_pair(&server, "a");
+    let offered = server.home.path().join("data/railsight.db.restored");
+    for (signal, code, left) in [(Signal::SIGINT, Some(2), 1), (Signal::SIGKILL, None, 0)] {
+        server.server.signal(Signal::SIGSTOP);
+        let mut restore = Daemon::start(&mut server.script("exec $R restore good.db --replace"));
+        wait_for("the restored file", || offered.exists(), |&is_there| is_there);
+        restore.signal(signal);
+        assert_eq!(restore.exit_code(), code);
+        server.server.kill();
+        server.start_server_again();
+        assert_eq!(pairs(&server), left);
+    }
+    assert_mentions(&server.server.log(), &["a restored backup takes over", ".replaced-"]);
+}
+
+#[test]
+fn a_move_to_postgresql_warns_of_other_tokens_and_leaves_no_file_to_back_up_by_mistake() {
+    let mut old = Cluster::start("");
+    assert_done(&old.run("backup good.db"), &[]);
+    old.server.kill();
+    let database = format!("--database {}", Postgres::shared().new_database(""));
+    let early = Cluster::start(&database);
+    let restore = old.run(&format!("restore good.db --replace {database}"));
+    assert_done(&restore, &[]);
+    assert_mentions(&restore.stderr, &["agent-token", "locked out", "a new database"]);
+    drop(early);
+
+    let mut moved = Cluster::start_in(old.home, &database);
+    moved.server.kill();
+    assert_could_not_run(&moved.run("restore good.db --data data"), &["not empty"]);
+    let backup = "backup stale.db --data data";
+    assert_could_not_run(&moved.run(backup), &["kept its data in postgres://", "--database"]);
+    let back = moved.run("restore good.db --data data --replace");
+    assert_mentions(&back.stderr, &["locked out", "delete those files"]);
+    assert_done(&moved.run(backup), &[]);
+}
+
+#[test]
+fn a_url_is_no_data_folder_and_is_not_repeated() {
+    let (home, url) = (Home::new(), "postgres://u:hunter2@127.0.0.1:1/d");
+    home.write("railsight.toml", format!("[server]\ndata = {url:?}"));
+    for command in ["backup x.db", "restore x.db", "server --listen 127.0.0.1:0"] {
+        for place in [format!("--data {url}"), "--config railsight.toml".into()] {
+            let outcome = run(&mut home.railsight(&format!("{command} {place}")));
+            assert_could_not_run(&outcome, &["cannot be a URL", "--database"]);
+            assert!(!outcome.stderr.contains("hunter2"), "{outcome:?}");
+        }
+    }
+}
+
+#[test]
+fn another_programs_database_is_left_alone_and_an_emptied_one_is_announced() {
+    let mut server = Cluster::start("");
+    assert!(!server.server.log().contains("starts afresh"));
+    assert_done(&server.run("backup good.db"), &[]);
+    server.server.signal(Signal::SIGTERM);
+    assert_eq!(server.server.exit_code(), Some(0));
+    sh(&format!("cd {}; rm -f data/railsight.db*", server.home.path().display()));
+
+    // Without our ledger of migrations, the tables are anybody's.
+    let mut foreign = fs::read(server.home.path().join("good.db")).unwrap();
+    while let Some(at) = foreign.windows(10).position(|it| it == b"migrations") {
+        foreign[at] = b'x';
+    }
+    let file = server.home.write("data/railsight.db", &foreign);
+    let start = server.run("server --data data --listen 127.0.0.1:0");
+    assert_could_not_run(&start, &["data/railsight.db", "another program's tables"]);
+    assert!(fs::read(file).unwrap() == foreign);
+
+    server.home.write("data/railsight.db", "");
+    server.start_server_again();
+    assert_mentions(&server.server.log(), &["data/railsight.db is empty", "starts afresh"]);
 }
 
 /// A small file system. Needs root.
