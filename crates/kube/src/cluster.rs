@@ -11,7 +11,7 @@ use railsight_model::{Period, text};
 use serde_json::{Value, json};
 
 use crate::error::{Error, root_cause};
-use crate::objects::{Kind, Object, time};
+use crate::objects::{Kind, Object, Pod, PodSpec, time};
 
 const PATIENCE: Period = Period(Duration::from_secs(20));
 /// Of a condition or an Event.
@@ -82,6 +82,13 @@ impl Cluster {
         let params = ListParams { label_selector: labels.map(Into::into), ..ListParams::default() };
         let action = format!("list the {} of {namespace}", K::PLURAL);
         Ok(ask(&action, self.api(Some(namespace)).list(&params)).await?.items)
+    }
+
+    /// Those that ended well, which the gate's copy of the Pods leaves out.
+    pub(crate) async fn succeeded_pods(&self, namespace: &str) -> Result<Vec<Pod>, Error> {
+        let params = ListParams::default().fields("status.phase=Succeeded");
+        let action = format!("list the pods of {namespace}");
+        Ok(ask(&action, self.api::<PodSpec>(Some(namespace)).list(&params)).await?.items)
     }
 
     /// `action` is for the log, and follows `cannot` or `would`. None in a dry run.

@@ -82,7 +82,7 @@ agent:
   gpus: true
   # "nvidia", where that is not the default runtime.
   runtimeClassName: ""
-  # true lets a bandwidth test notice a job that starts on its GPUs, and give way.
+  # true lets a bandwidth test notice a job that starts on its GPUs, and give way. A schedule turns it on.
   hostPID: false
   maxUnavailable: 10%
   # These keys are also the server's and the controller's. Each Secret that `secrets` names appears
@@ -94,8 +94,10 @@ agent:
   priorityClassName: ""
   nodeSelector: {}
   affinity: {}
+  # Add the taints that your GPU Nodes have.
   tolerations:
-    - operator: Exists
+    - { key: nvidia.com/gpu, operator: Exists }
+    - { key: amd.com/gpu, operator: Exists }
   resources:
     requests: { cpu: 50m, memory: 64Mi }
 
@@ -135,7 +137,7 @@ controller:
   enabled: true
   logLevel: info
   replicas: 1
-  # true logs what it would write.
+  # true logs what it would write, and its role may only read.
   dryRun: false
   secrets: []
   env: []

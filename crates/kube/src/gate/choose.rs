@@ -2,14 +2,15 @@
 //! which of those pass.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::time::Duration;
 
 use railsight_api::{Client, ClientError, MatrixQuery, PlaceRequest};
-use railsight_model::{NodeName, Placement, ReasonKind, text};
+use railsight_model::{NodeName, Period, Placement, ReasonKind, Requirement, text};
 
 use super::fit::{Ledger, requests};
 use super::gang::{Gang, Wish};
 use super::matching::assign;
-use super::{NODE, PREFIX, Wait};
+use super::{NODE, PREFIX, SERVER_AWAY, Wait};
 use crate::mirror::Objects;
 use crate::objects::{Node, NodeSpec, Pod};
 use crate::quantity::Amounts;
@@ -20,6 +21,10 @@ const MAX_CANDIDATES: usize = 8192;
 const MAX_NEWCOMERS_TRIED: usize = 32;
 const MAX_PEERS_TRIED: usize = 3;
 const REASONS_SHOWN: usize = 3;
+/// The server's default for `bandwidth.fresh_for`.
+const USUAL_MAX_AGE: Period = Period::from_secs(86_400);
+/// The server takes no more than ten years.
+const LONGEST_MAX_AGE: Period = Period::from_secs(3650 * 86_400);
 
 pub(super) type Plan<'a> = Vec<(&'a Pod, String)>;
 
@@ -29,6 +34,8 @@ pub(super) struct Chooser<'a> {
     pub wish: &'a Wish,
     /// Nodes that share its value are near each other.
     pub leaf_label: Option<&'a str>,
+    /// Of the gang's oldest released Pod.
+    pub age: Duration,
 }
 
 impl Chooser<'_> {
@@ -90,6 +97,7 @@ impl Chooser<'_> {
         gang.nodes_held().for_each(|node| *held.entry(node.into()).or_default() += 1);
         let mut pods = gang.waiting.clone();
         pods.sort_by_key(|pod| pod.annotation(NODE).is_none());
+        let mut is_away = false;
         for pod in pods {
             let amounts = requests(&pod.spec);
             let fits = |name: &&str| {
@@ -97,9 +105,18 @@ impl Chooser<'_> {
                 held.get(*name).is_none_or(|&pods| pods < self.wish.pods_per_node)
                     && node.is_some_and(|node| ledger.objection(node, pod, &amounts).is_none())
             };
-            // These have passed already, and so need no server.
-            let mut passed =
-                pod.annotation(NODE).into_iter().chain(held.keys().map(String::as_str));
+            // The annotation may be old, or copied from another Pod. It is taken on trust only
+            // without the server, so that a release can be finished then.
+            let mut promised = pod.annotation(NODE).filter(fits);
+            if let Some(node) = promised.filter(|&node| !is_away && !held.contains_key(node)) {
+                match self.ask_with(&held, node).await {
+                    Ok(placement) if placement.shortfall.is_some() => promised = None,
+                    Ok(_) => {}
+                    Err(wait) if wait.reason == SERVER_AWAY => is_away = true,
+                    Err(wait) => return Err(wait),
+                }
+            }
+            let mut passed = promised.into_iter().chain(held.keys().map(String::as_str));
             let node = match passed.find(fits) {
                 Some(node) => node.into(),
                 None => self.newcomer(pod, &held, &ledger).await?,
@@ -124,12 +141,11 @@ impl Chooser<'_> {
         });
         // One request shows which Nodes are unlikely to pass in any company.
         let all = free.iter().take(MAX_CANDIDATES).map(|node| node.name());
-        let mut last = self.ask(1, all.collect()).await?;
+        let mut last = self.ask_for(self.aged(), 1, all.collect()).await?;
         let unfit = unfit(&last);
         free.sort_by_key(|node| unfit.contains(node.name()));
         for node in free.iter().take(MAX_NEWCOMERS_TRIED) {
-            let set = held.keys().map(String::as_str).chain([node.name()]);
-            last = self.ask(held.len() + 1, set.collect()).await?;
+            last = self.ask_with(held, node.name()).await?;
             if last.shortfall.is_none() {
                 return Ok(node.name().into());
             }
@@ -137,6 +153,26 @@ impl Chooser<'_> {
         let fellows = text::list(held.keys());
         last.shortfall = Some(format!("no free Node was found to pass the gate with {fellows}"));
         Err(refusal(&last))
+    }
+
+    /// Whether `node` passes together with those that the gang holds.
+    async fn ask_with(
+        &self,
+        held: &BTreeMap<String, usize>,
+        node: &str,
+    ) -> Result<Placement, Wait> {
+        let set: Vec<_> = held.keys().map(String::as_str).chain([node]).collect();
+        // As it is first, since the server's own limit may be above the usual one.
+        match self.ask(set.len(), set.clone()).await? {
+            placement if placement.shortfall.is_none() => Ok(placement),
+            _ => self.ask_for(self.aged(), set.len(), set).await,
+        }
+    }
+
+    /// Busy Nodes are not measured, so what was fresh when the job began must still count.
+    fn aged(&self) -> Requirement {
+        let max_age = Period(self.wish.require.max_age.unwrap_or(USUAL_MAX_AGE).0 + self.age);
+        Requirement { max_age: Some(max_age.min(LONGEST_MAX_AGE)), ..self.wish.require.clone() }
     }
 
     /// The Nodes that could take all of `pods`, which are alike, if there are `needed` of them.
@@ -204,8 +240,17 @@ impl Chooser<'_> {
     }
 
     async fn ask(&self, count: usize, among: Vec<&str>) -> Result<Placement, Wait> {
+        self.ask_for(self.wish.require.clone(), count, among).await
+    }
+
+    async fn ask_for(
+        &self,
+        require: Requirement,
+        count: usize,
+        among: Vec<&str>,
+    ) -> Result<Placement, Wait> {
         let among = among.into_iter().map(Into::into).collect();
-        let request = PlaceRequest { count, among, require: self.wish.require.clone() };
+        let request = PlaceRequest { count, among, require };
         self.server.place(&request).await.map_err(unanswered)
     }
 }
@@ -219,7 +264,7 @@ fn unanswered(error: ClientError) -> Wait {
         other => {
             tracing::debug!("{other}");
             let message = "railsight's server cannot be asked which Nodes pass".into();
-            Wait { reason: super::SERVER_AWAY, message }
+            Wait { reason: SERVER_AWAY, message }
         }
     }
 }

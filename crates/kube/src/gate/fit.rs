@@ -3,7 +3,10 @@
 use std::collections::HashMap;
 
 use super::NODE;
-use crate::objects::{Condition, Expression, Node, Pod, PodSpec, Taint, Term, Toleration};
+use crate::mirror::Objects;
+use crate::objects::{
+    Condition, Expression, Node, NodeSpec, Pod, PodSpec, Taint, Term, Toleration,
+};
 use crate::quantity::Amounts;
 use crate::reserve;
 
@@ -29,6 +32,17 @@ impl Ledger {
 
     pub(super) fn claim(&mut self, node: &str, amounts: &Amounts) {
         self.0.entry(node.into()).or_default().add(amounts);
+    }
+
+    /// Whether each Pod fits on its Node, beside the others.
+    pub(super) fn admits(mut self, plan: &[(&Pod, String)], nodes: &Objects<NodeSpec>) -> bool {
+        plan.iter().all(|(pod, name)| {
+            let amounts = requests(&pod.spec);
+            let node = nodes.get(name);
+            let fits = node.is_some_and(|node| self.objection(node, pod, &amounts).is_none());
+            self.claim(name, &amounts);
+            fits
+        })
     }
 
     /// Why `node` cannot take some Pods like `pod`, which request `amounts` together: the rest of a
@@ -144,6 +158,22 @@ mod tests {
             requests(&from_value(spec).unwrap()).get("cpu")
         };
         assert_eq!([total("1"), total("8")], [3600, 9100]);
+    }
+
+    #[test]
+    fn a_plan_is_void_once_its_node_is_taken_or_gone() {
+        let node: Node = from_value(json!({
+            "metadata": {"name": "a"},
+            "status": {"allocatable": {"pods": "2"}, "conditions": [{"type": "Ready", "status": "True"}]},
+        }))
+        .unwrap();
+        let nodes = Objects::from([("a".to_owned(), std::sync::Arc::new(node))]);
+        let bound: Pod = from_value(json!({"spec": {"nodeName": "a"}})).unwrap();
+        let pod = Pod::default();
+        let plan = [(&pod, "a".to_owned()), (&pod, "a".to_owned())];
+        assert!(Ledger::default().admits(&plan, &nodes));
+        assert!(!Ledger::new([&bound].into_iter()).admits(&plan, &nodes));
+        assert!(!Ledger::default().admits(&plan, &Objects::new()));
     }
 
     #[test]

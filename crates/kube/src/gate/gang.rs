@@ -5,9 +5,12 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::num::NonZeroUsize;
 use std::str::FromStr;
+use std::time::Duration;
 
+use jiff::Timestamp;
 use railsight_model::{ByteSize, Requirement, text};
 
+use super::choose::Plan;
 use super::{GATE, GROUP, NODE, PREFIX, Wait};
 use crate::objects::{JobSpec, Object, Pod};
 
@@ -78,6 +81,30 @@ impl<'a> Gang<'a> {
         self.nodes_held().next().is_some()
     }
 
+    /// The rest of a release that was begun.
+    pub(super) fn promises(&self) -> Plan<'a> {
+        if !self.is_begun() {
+            return Plan::new();
+        }
+        self.waiting.iter().filter_map(|&pod| Some((pod, pod.annotation(NODE)?.into()))).collect()
+    }
+
+    /// Of the oldest Pod that we have released.
+    pub(super) fn age(&self, now: Timestamp) -> Duration {
+        let released = self.others.iter().filter(|pod| pod.annotation(NODE).is_some());
+        let born =
+            released.filter_map(|pod| Some(pod.metadata.creation_timestamp.as_ref()?.0)).min();
+        born.and_then(|born| Duration::try_from(now.duration_since(born)).ok()).unwrap_or_default()
+    }
+
+    /// Whether it has never had `size` Pods, as far as its unfinished ones show.
+    pub(super) fn is_short_of(&self, size: usize) -> bool {
+        // A Pod is given its Node only once the gang is whole. The first may have ended since.
+        let was_whole =
+            self.is_begun() || self.waiting.iter().any(|it| it.annotation(NODE).is_some());
+        self.waiting.len() + self.others.len() < size && !was_whole
+    }
+
     pub(super) fn wish(&self) -> Result<Wish, Wait> {
         let invalid = |message| Wait { reason: "InvalidAnnotation", message };
         let (first, wish) = (self.waiting[0], wish(self.waiting[0]).map_err(invalid)?);
@@ -92,12 +119,9 @@ impl<'a> Gang<'a> {
     }
 
     /// Whether its Pods are all there, and nothing but us holds them.
-    pub(super) fn check_whole(&self, size: usize) -> Result<(), Wait> {
-        let present = self.waiting.len() + self.others.len();
-        // A Pod is given its Node only once the gang is whole. The first may have ended since.
-        let was_whole =
-            self.is_begun() || self.waiting.iter().any(|it| it.annotation(NODE).is_some());
-        if present < size && !was_whole {
+    pub(super) fn check_whole(&self, size: usize, succeeded: usize) -> Result<(), Wait> {
+        if self.is_short_of(size.saturating_sub(succeeded)) {
+            let present = self.waiting.len() + self.others.len() + succeeded;
             let message = format!("only {present} of its {size} Pods exist");
             return Err(Wait { reason: "Incomplete", message });
         }
@@ -146,12 +170,12 @@ fn wish(pod: &Pod) -> Result<Wish, String> {
             },
             Some("max-age") => require.max_age = Some(parse(key, value)?),
             Some("collective") => require.collective = parse(key, value)?,
-            Some("size") => require.size_bytes = Some(parse::<ByteSize>(key, value)?.0),
+            Some("message-size") => require.size_bytes = Some(parse::<ByteSize>(key, value)?.0),
             Some("ranks") => require.ranks = Some(parse(key, value)?),
             Some("rail") => require.rail = Some(parse(key, value)?),
             Some(_) => {
                 return Err(format!(
-                    "{key} is unknown. The gate takes min-busbw, min-direct-ratio, max-age, collective, size, ranks, rail, group, group-size and pods-per-node"
+                    "{key} is unknown. The gate takes min-busbw, min-direct-ratio, max-age, collective, message-size, ranks, rail, group, group-size and pods-per-node"
                 ));
             }
         }
@@ -174,6 +198,7 @@ mod tests {
             ("railsight.io/min-busbw", "fast"),
             ("railsight.io/min-bandwidth", "40GB/s"),
             ("railsight.io/min-direct-ratio", "NaN"),
+            ("railsight.io/size", "16MiB"),
             ("railsight.io/pods-per-node", "0"),
             ("railsight.io/group", "without-a-size"),
         ] {

@@ -56,8 +56,15 @@ impl Gate<'_> {
         let pods = || pods.values().map(|pod| &**pod);
         let mut outcomes = Vec::new();
         if pods().any(is_gated) {
-            let (mut ledger, mut waits) = (Ledger::new(pods()), Vec::<(Gang, Wait)>::new());
-            for gang in gangs(pods()) {
+            let (taken, mut waits) = (Ledger::new(pods()), Vec::<(Gang, Wait)>::new());
+            let gangs = gangs(pods());
+            // What each gang holds beyond `taken`, which no other may have.
+            let mut claims: Vec<_> = gangs.iter().map(Gang::promises).collect();
+            for (index, gang) in gangs.into_iter().enumerate() {
+                let mut ledger = taken.clone();
+                for (pod, node) in claims[..index].iter().chain(&claims[index + 1..]).flatten() {
+                    ledger.claim(node, &requests(&pod.spec));
+                }
                 // One time-out is enough for a round.
                 let away = waits.iter().map(|it| &it.1).find(|wait| wait.reason == SERVER_AWAY);
                 let decision = match away.filter(|_| !gang.is_begun()) {
@@ -65,10 +72,15 @@ impl Gate<'_> {
                     None => self.decide(&gang, &nodes, &ledger).await,
                 };
                 match decision {
+                    // The next round will plan again.
+                    Ok(plan) if !self.still_fits(&plan) => {}
                     Ok(plan) => {
-                        plan.iter()
-                            .for_each(|(pod, node)| ledger.claim(node, &requests(&pod.spec)));
-                        let released = self.release(&plan).await;
+                        let mut is_begun = false;
+                        let released = self.release(&plan, &mut is_begun).await;
+                        // A gang that is refused for ever must not starve the others.
+                        if is_begun {
+                            claims[index] = plan;
+                        }
                         if let Err(error @ Error::Refused { .. }) = &released
                             && !error.is_overtaken()
                         {
@@ -99,10 +111,10 @@ impl Gate<'_> {
         ledger: &Ledger,
     ) -> Result<Plan<'p>, Wait> {
         let wish = gang.wish()?;
+        let incomplete = |message| Wait { reason: "Incomplete", message };
         let size = match (wish.size, gang.bond) {
             (Some(size), _) => size,
             (None, Bond::Job { name, uid }) if !gang.is_begun() => {
-                let incomplete = |message| Wait { reason: "Incomplete", message };
                 let job = self.cluster.get::<JobSpec>(Some(gang.namespace), name).await;
                 let job = job.map_err(|error| incomplete(error.to_string()))?;
                 let job = job.filter(|job| job.metadata.uid.as_deref() == Some(uid));
@@ -110,9 +122,19 @@ impl Gate<'_> {
             }
             _ => 1,
         };
-        gang.check_whole(size)?;
+        let succeeded = match gang.bond {
+            Bond::Group(group) if gang.is_short_of(size) => {
+                let pods = self.cluster.succeeded_pods(gang.namespace).await;
+                let pods = pods.map_err(|error| incomplete(error.to_string()))?;
+                let released = pods.iter().filter(|pod| pod.annotation(NODE).is_some());
+                released.filter(|pod| pod.annotation(GROUP) == Some(group)).count()
+            }
+            _ => 0,
+        };
+        gang.check_whole(size, succeeded)?;
+        let age = gang.age(Timestamp::now());
         let leaf_label = self.settings.topology_labels.first().map(String::as_str);
-        let chooser = Chooser { server: self.server, nodes, wish: &wish, leaf_label };
+        let chooser = Chooser { server: self.server, nodes, wish: &wish, leaf_label, age };
         if gang.is_begun() {
             chooser.join(gang, ledger).await
         } else {
@@ -120,7 +142,15 @@ impl Gate<'_> {
         }
     }
 
-    async fn release(&self, plan: &Plan<'_>) -> Result<(), Error> {
+    /// A round's view is as old as all its requests to the server, and a release is for good.
+    fn still_fits(&self, plan: &Plan<'_>) -> bool {
+        self.pods.snapshot().zip(self.nodes.snapshot()).is_some_and(|(pods, nodes)| {
+            Ledger::new(pods.values().map(|pod| &**pod)).admits(plan, &nodes)
+        })
+    }
+
+    /// Sets `is_begun` once a Pod is let go. A write without an answer ends the round anyway.
+    async fn release(&self, plan: &Plan<'_>, is_begun: &mut bool) -> Result<(), Error> {
         let mut assigned = Vec::new();
         for (index, &(pod, ref node)) in plan.iter().enumerate() {
             // The first gets its annotation as it is released.
@@ -135,6 +165,7 @@ impl Gate<'_> {
         for (pod, (_, node)) in assigned.iter().zip(plan) {
             let change = Change::IfUnchanged(pinned(pod, node));
             self.pods.patch(&format!("release {pod} onto {node}"), pod, change).await?;
+            *is_begun = true;
         }
         if self.cluster.is_dry_run() {
             return Ok(());

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use railsight_api::{HostState, Status};
-use railsight_model::{Finding, Severity, Subject};
+use railsight_model::{Finding, FindingKind, Severity, Subject};
 
 use crate::Tainting;
 use crate::mirror::Objects;
@@ -107,10 +107,14 @@ impl Tainter {
         faults: &BTreeMap<&str, &Finding>,
     ) -> Vec<String> {
         let hosts = status.into_iter().flat_map(|status| &status.hosts).filter(|host| {
-            matches!(host.state, HostState::Measured | HostState::Unmeasured)
+            let has_evidence = |fault: &&Finding| match host.state {
+                HostState::Measured => true,
+                HostState::Unmeasured => needs_no_probe(fault),
+                _ => false,
+            };
+            faults.get(host.node.as_str()).is_some_and(has_evidence)
                 // For a host that it has not heard from, the server gives the present time.
                 && status.is_some_and(|status| host.last_seen_at < status.at)
-                && faults.contains_key(host.node.as_str())
         });
         let now = hosts.map(|host| (host.node.to_string(), host.last_seen_at)).collect();
         let before = std::mem::replace(&mut self.suspects, now);
@@ -120,11 +124,19 @@ impl Tainter {
     }
 }
 
+/// Every report tells a NIC's state. Other findings stay open on old probes.
+fn needs_no_probe(finding: &Finding) -> bool {
+    matches!(finding.diagnosis.kind, FindingKind::NicDown | FindingKind::NicFlapping)
+}
+
 /// The critical findings that blame one host alone. That of a path names two, of which one is sound.
 fn faults(status: &Status) -> BTreeMap<&str, &Finding> {
     let critical = |it: &&Finding| it.is_alarm() && it.diagnosis.severity == Severity::Critical;
-    let findings = status.findings.iter().rev().filter(critical);
+    let mut findings: Vec<_> = status.findings.iter().rev().filter(critical).collect();
+    // A host's last one is kept.
+    findings.sort_by_key(|finding| needs_no_probe(finding));
     findings
+        .into_iter()
         .filter_map(|finding| match &finding.diagnosis.subject {
             Subject::Host { node } => Some((node.as_str(), finding)),
             Subject::Nic(port) => Some((port.node.as_str(), finding)),
@@ -174,6 +186,19 @@ mod tests {
         {
             let mut rig = Rig::new(Tainting::On, 2);
             assert!((0..3).all(|round| rig.round(state, round * step, &findings).is_empty()));
+        }
+    }
+
+    #[test]
+    fn an_unmeasured_host_is_tainted_only_for_the_state_of_a_nic() {
+        for (kind, expected) in [(FindingKind::NicDown, 1), (FindingKind::NicLossy, 0)] {
+            let (mut tainter, nodes) = (Tainter::new(Tainting::On, 2), nodes(&["a"]));
+            let steps = [0, 1].map(|seen| {
+                let mut status = status(&[("a", "unmeasured", seen)], &[(nic("a"), "critical")]);
+                status.findings[0].diagnosis.kind = kind;
+                tainter.steps(Some(&status), &nodes).len()
+            });
+            assert_eq!(steps, [0, expected], "{kind}");
         }
     }
 

@@ -2,7 +2,8 @@
 {{- $agent := .Values.agent }}
 {{- $neighbor := .Values.features.rdmaNeighbor }}
 {{- $lldpd := and $neighbor.enabled $neighbor.lldpd }}
-{{- $settings := (include "railsight.settings" . | fromJson).agent }}
+{{- $all := include "railsight.settings" . | fromJson }}
+{{- $settings := $all.agent }}
 {{- /* IPC_LOCK pins memory past the runtime's small limit, and NET_RAW hears LLDP. */}}
 {{- $capabilities := compact (list "IPC_LOCK" (ternary "NET_RAW" "" $neighbor.enabled)) }}
 {{- include "railsight.serviceAccount" $me }}
@@ -27,7 +28,8 @@ spec:
       {{- include "railsight.podSpec" $me | nindent 6 }}
       hostNetwork: true
       dnsPolicy: ClusterFirstWithHostNet
-      hostPID: {{ $agent.hostPID }}
+      {{- /* A test must see the job that preempts its reservation, to give way. */}}
+      hostPID: {{ or $agent.hostPID (not (empty $all.runner.reserve)) }}
       {{- with $agent.runtimeClassName }}
       runtimeClassName: {{ quote . }}
       {{- end }}

@@ -4,6 +4,7 @@
 {{- $name := printf "%s-controller" (include "railsight.name" .) }}
 {{- $kube := (include "railsight.settings" . | fromJson).kube }}
 {{- $taints := ne $kube.taint "off" }}
+{{- $writes := not .Values.controller.dryRun }}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -12,23 +13,28 @@ metadata:
     {{- include "railsight.labels" $me | nindent 4 }}
 rules:
   - { apiGroups: [""], resources: [nodes], verbs: [get, list, watch] }
-  {{- if or $kube.topology_labels $kube.unifabric_groups $taints }}
+  {{- if and $writes (or $kube.topology_labels $kube.unifabric_groups $taints) }}
   - { apiGroups: [""], resources: [nodes], verbs: [patch] }
   {{- end }}
-  {{- if $kube.conditions }}
+  {{- if and $writes $kube.conditions }}
   - { apiGroups: [""], resources: [nodes/status], verbs: [patch] }
   {{- end }}
-  {{- if or $kube.conditions $kube.gate $taints }}
+  {{- if and $writes (or $kube.conditions $kube.gate $taints) }}
   - { apiGroups: [""], resources: [events], verbs: [create] }
   {{- end }}
   {{- if $kube.gate }}
-  - { apiGroups: [""], resources: [pods], verbs: [list, watch, patch] }
-  - { apiGroups: [""], resources: [pods/status], verbs: [patch] }
+  - { apiGroups: [""], resources: [pods], verbs: [list, watch] }
+  {{- if $writes }}
+  - { apiGroups: [""], resources: [pods, pods/status], verbs: [patch] }
+  {{- end }}
   - { apiGroups: [batch], resources: [jobs], verbs: [get] }
   {{- end }}
   {{- range $plural, $written := dict "fabricnodes" $kube.unifabric "scaleoutleafgroups" $kube.unifabric_groups }}
   {{- if $written }}
-  - { apiGroups: [unifabric.io], resources: [{{ $plural }}], verbs: [list, watch, create, delete] }
+  - { apiGroups: [unifabric.io], resources: [{{ $plural }}], verbs: [list, watch] }
+  {{- end }}
+  {{- if and $written $writes }}
+  - { apiGroups: [unifabric.io], resources: [{{ $plural }}], verbs: [create, delete] }
   - { apiGroups: [unifabric.io], resources: [{{ $plural }}/status], verbs: [patch] }
   {{- end }}
   {{- end }}
@@ -48,11 +54,13 @@ kind: Role
 metadata:
   {{- include "railsight.metadata" $me | nindent 2 }}
 rules:
+  {{- if $writes }}
   # Kubernetes cannot narrow `create` by name.
   - { apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create] }
   - { apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [{{ quote $kube.lease }}], verbs: [get, update] }
+  {{- end }}
   {{- if $kube.reserve_image }}
-  - { apiGroups: [""], resources: [pods], verbs: [get, list, create, delete] }
+  - { apiGroups: [""], resources: [pods], verbs: [get, list{{ if $writes }}, create, delete{{ end }}] }
   {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

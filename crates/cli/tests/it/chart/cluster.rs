@@ -109,6 +109,14 @@ fn a_release_is_installed_runs_is_upgraded_and_is_removed() {
         ),
         ""
     );
+
+    // As docs/kubernetes.md says to.
+    let conditions = || kube.json("get node node-1")["status"]["conditions"].to_string();
+    assert_mentions(&conditions(), &["FabricProblem"]);
+    kube.sh(r#"kubectl get nodes -o name | xargs -I NODE kubectl patch NODE --subresource status \
+           -p '{"status": {"conditions": [{"type": "FabricProblem", "$patch": "delete"}]}}'"#);
+    let left = conditions();
+    assert!(left.contains("Ready") && !left.contains("FabricProblem"), "{left}");
 }
 
 fn objects(kube: &Kube) -> Objects {

@@ -218,6 +218,26 @@ fn settings_of_every_shape_reach_the_binary() {
 }
 
 #[test]
+fn rights_are_no_wider_than_the_values_call_for() {
+    let usual = Objects::render("{}");
+    assert_eq!(usual.pod("agent")["hostPID"], false);
+    let tolerations = each(&usual.pod("agent")["tolerations"]);
+    let mut keys: Vec<_> = tolerations.map(|toleration| text(&toleration["key"])).collect();
+    keys.sort_unstable();
+    assert_eq!(keys, ["amd.com/gpu", "nvidia.com/gpu", "railsight.io/fabric-problem"]);
+
+    let dry =
+        Objects::render("{controller: {dryRun: true}, settings: {bandwidth: {schedule: 12h}}}");
+    assert_eq!(dry.pod("agent")["hostPID"], true);
+    let roles = dry.all("ClusterRole").chain(dry.all("Role"));
+    let rules = roles.flat_map(|role| each(&role["rules"]));
+    let mut verbs: Vec<_> = rules.flat_map(|rule| each(&rule["verbs"])).map(text).collect();
+    verbs.sort_unstable();
+    verbs.dedup();
+    assert_eq!(verbs, ["get", "list", "watch"]);
+}
+
+#[test]
 fn bad_values_are_refused_with_their_cause() {
     for (values, cause) in [
         ("server: {replicas: 2}", "server.database.existingSecret"),

@@ -13,7 +13,8 @@ use crate::support::{assert_mentions, wait_for};
 
 const RELEASED: &str = "railsight.io/Released";
 
-/// Pool g: g1 and g2 are fast, g3 slow, g4 tainted and g5 busy. Pools h and k: all are fast.
+/// Pool g: g1 and g2 are fast, g3 slow, g4 tainted and g5 busy. Pools h and k: all are fast,
+/// but for k0, which has no figures yet.
 pub(super) fn set_up(site: &Site) {
     let mut samples = Vec::new();
     for (pool, size) in [("g", 5), ("h", 5), ("k", 4)] {
@@ -36,6 +37,9 @@ pub(super) fn set_up(site: &Site) {
         }
     }
     site.cluster.add(samples.into());
+    let mut spare = node("k0", 8);
+    spare["metadata"]["labels"]["pool"] = "k".into();
+    site.kube.create([spare]);
     site.kube.create([ungated_pod("busy", "g5", 1)]);
     site.wait_until("pods -l app=busy", bound_to, json!({"busy": "g5"}));
 }
@@ -107,7 +111,8 @@ fn wait_until_held(site: &Site, app: &str, pods: usize, phrases: &[&str]) {
 }
 
 pub(super) fn pods_wait_and_say_why_until_a_set_passes(site: &Site) {
-    let mut train = template("train", "g", 8, &[("min-busbw", "80GB/s")]);
+    let mut train =
+        template("train", "g", 8, &[("min-busbw", "80GB/s"), ("message-size", "16MiB")]);
     let terms = json!([{"matchExpressions": [{"key": "pool", "operator": "Exists"}]}]);
     train["spec"]["affinity"]["nodeAffinity"] =
         json!({"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}});
@@ -189,15 +194,55 @@ pub(super) fn two_gangs_never_get_the_same_gpus(site: &Site) {
     assert!(wait_until_bound(site, "late", 2).iter().all(|node| !packed.contains(node)));
 }
 
-fn trio(name: &str) -> Value {
-    pod(name, template("trio", "k", 8, &[("group", "trio"), ("group-size", "3")]))
+/// One of a group of two, as if we had released it.
+fn released_fellow(group: &str) -> Value {
+    let name = format!("{group}-released");
+    let annotations = [("group", group), ("group-size", "2"), ("node", "g1")];
+    let mut fellow = pod(&name, template(&name, "g", 0, &annotations));
+    fellow["spec"]["schedulingGates"] = json!([]);
+    fellow
 }
 
-/// The API server refuses to let `trio-2` go, until it has the label `free`.
+pub(super) fn a_pod_is_retried_after_its_fellows_have_succeeded(site: &Site) {
+    site.kube.create([released_fellow("retried")]);
+    wait_until_bound(site, "retried-released", 1);
+    site.kube.sh(r#"kubectl patch pod retried-released --subresource status -p '{"status": {"phase": "Succeeded"}}'"#);
+    let retried = template("retried", "h", 0, &[("group", "retried"), ("group-size", "2")]);
+    site.kube.create([pod("retried", retried)]);
+    wait_until_bound(site, "retried", 1);
+}
+
+/// Needs the policy of `cut_a_release_short`.
+pub(super) fn a_promise_holds_a_node_and_a_refused_release_does_not(site: &Site) {
+    let on_g3 = |name: &str, annotations: &[(&str, &str)]| {
+        let mut pod = pod(name, template(name, "g", 8, annotations));
+        pod["spec"]["nodeSelector"]["kubernetes.io/hostname"] = "g3".into();
+        pod
+    };
+    let mut promised =
+        on_g3("promised", &[("group", "promised"), ("group-size", "2"), ("node", "g3")]);
+    promised["spec"]["schedulingGates"] =
+        json!([{"name": "railsight.io/bandwidth"}, {"name": "example.com/queue"}]);
+    site.kube.create([released_fellow("promised"), promised]);
+    wait_until_held(site, "promised", 1, &["OtherGate"]);
+    site.kube.create(["barred", "next"].map(|name| on_g3(name, &[("min-busbw", "1GB/s")])));
+    wait_until_held(site, "next", 1, &["TooFewNodes", "0 are free"]);
+
+    site.kube.sh("kubectl delete pod promised");
+    site.wait_for_event("barred", "ReleaseRefused");
+    assert_eq!(wait_until_bound(site, "next", 1), ["g3"]);
+}
+
+fn trio(name: &str) -> Value {
+    let annotations = [("group", "trio"), ("group-size", "3"), ("min-busbw", "80GB/s")];
+    pod(name, template("trio", "k", 8, &annotations))
+}
+
+/// The API server refuses to let `barred` or `trio-2` go, until it has the label `free`.
 pub(super) fn cut_a_release_short(site: &Site) {
     let admission = |kind: &str, spec| json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "metadata": {"name": "stuck"}, "spec": spec});
     let rule = json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE", "UPDATE"], "resources": ["pods"]});
-    let allowed = "object.metadata.name != 'trio-2' || has(object.spec.schedulingGates) || 'free' in object.metadata.labels";
+    let allowed = "!(object.metadata.name in ['barred', 'trio-2']) || has(object.spec.schedulingGates) || 'free' in object.metadata.labels";
     site.kube.create([
         admission(
             "ValidatingAdmissionPolicy",
@@ -214,18 +259,29 @@ pub(super) fn cut_a_release_short(site: &Site) {
 pub(super) fn the_next_leader_finishes_the_release(site: &Site) {
     let given = |pod: &Value| pod["metadata"]["annotations"]["railsight.io/node"].clone();
     let planned = site.each("pods -l app=trio", given);
-    site.kube.create([job(2, template("rival", "k", 8, &[]))]);
-    wait_until_held(site, "rival", 2, &["it needs 2 Nodes, and 1 is free"]);
+    site.kube.create([job(3, template("rival", "k", 8, &[]))]);
+    wait_until_held(site, "rival", 3, &["it needs 3 Nodes, and 2 are free"]);
     site.kube.sh("kubectl label pod trio-2 free=yes");
     site.wait_until("pods -l app=trio", bound_to, planned.clone());
 
-    // A Pod that takes the place of another gets a Node that passes with the rest.
+    // A Pod that takes the place of another gets a Node that passes with the rest. k0 sorts first
+    // and is fast with the other free Node, but not with them.
+    let (held, pool) = (values(&planned), ["k0", "k1", "k2", "k3", "k4"]);
+    let is_held = |node: &str| held.iter().any(|it| it == node);
+    let pairs = (0..5).flat_map(|a| (a + 1..5).map(move |b| (pool[a], pool[b])));
+    let busbw = |a: &str, b: &str| if a == "k0" && is_held(b) { 20.0 } else { 100.0 };
+    site.cluster.add(pairs.map(|(a, b)| sample(a, b, busbw(a, b), Value::Null)).collect());
     let lost = text(&planned["trio-3"]);
     site.kube.sh(&format!("kubectl cordon {lost}; kubectl delete pod trio-3"));
-    site.kube.create([trio("trio-4")]);
+    // Its copied Node is not trusted, and the figures are fresh only by the age of its fellows.
+    let mut replacement = trio("trio-4");
+    replacement["metadata"]["annotations"]["railsight.io/node"] = "k0".into();
+    replacement["metadata"]["annotations"]["railsight.io/max-age"] = "1ms".into();
+    site.kube.create([replacement]);
     let nodes = wait_until_bound(site, "trio", 3);
     assert!(
-        BTreeSet::from_iter(&nodes).len() == 3 && nodes.iter().all(|node| node != lost),
+        BTreeSet::from_iter(&nodes).len() == 3
+            && nodes.iter().all(|node| node != lost && node != "k0"),
         "{nodes:?}"
     );
 }

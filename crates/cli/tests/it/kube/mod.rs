@@ -129,7 +129,9 @@ fn the_controller_shows_the_fabric_gates_jobs_and_reserves_gpus() {
         gate::two_gangs_never_get_the_same_gpus(&site);
     });
 
+    gate::a_pod_is_retried_after_its_fellows_have_succeeded(&site);
     gate::cut_a_release_short(&site);
+    gate::a_promise_holds_a_node_and_a_refused_release_does_not(&site);
     assert!(!second.process.log().contains("leading, as"));
     first.process.kill();
     site.kube.sh(r#"kubectl patch -n railsight lease railsight -p '{"spec": {"leaseDurationSeconds": 1}}' --type merge"#);
