@@ -50,7 +50,7 @@ fn the_readme_lists_every_page() {
     let (_, readme) = pages.pop().unwrap();
     let listed = BTreeSet::from_iter(links(&readme).filter_map(|link| Path::new(link).file_name()));
     pages.retain(|(path, _)| !listed.contains(path.file_name().unwrap()));
-    assert_eq!(Vec::from_iter(pages.iter().map(|(path, _)| path)), [Path::new(""); 0]);
+    assert_eq!(Vec::from_iter(pages.iter().filter_map(|(path, _)| path.to_str())), [""; 0]);
 }
 
 #[test]
