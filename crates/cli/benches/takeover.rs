@@ -51,10 +51,13 @@ fn main() {
         sleep(STEADY);
         let began = Instant::now();
         leader.server.signal(signal);
-        follower.server.line_after("leading as");
+        let reading = follower.server.line_after("reading the state took ");
         let before = live.tally.reports.load(Relaxed);
         wait_for("a report", || live.tally.reports.load(Relaxed), |&now| now > before);
-        println!("{signal}: reports are stored again after {:.1?}", began.elapsed());
+        println!(
+            "{signal}: reports are stored again after {:.1?}; reading the state took {reading}",
+            began.elapsed()
+        );
 
         // Back to the roles that they had.
         leader.server.kill();

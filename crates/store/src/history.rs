@@ -50,7 +50,7 @@ pub(crate) async fn write(
 async fn add(
     transaction: &mut Transaction<'_>,
     node: &NodeName,
-    mut period: HostPeriod,
+    period: HostPeriod,
 ) -> Result<(), StoreError> {
     let stored =
         sql("SELECT figures FROM latency WHERE node = $1 AND step_s = $2 AND start_s = $3")
@@ -58,13 +58,16 @@ async fn add(
             .bind(step_s(period.resolution))
             .bind(period.start.as_second());
     let stored = transaction.rows::<(Vec<u8>,)>(stored).await?.pop();
-    // A damaged row is replaced: failing here would fail every review's commit.
-    let stored = stored.and_then(|(bytes,)| HostPeriod::unpack(&bytes, period.resolution)?.pop());
-    if let Some(earlier) = stored {
-        let later = std::mem::replace(&mut period, earlier);
-        period.absorb(later);
-    }
-    put(transaction, node, &[period]).await
+    let sum = added(stored.as_ref().map(|(bytes,)| &bytes[..]), period);
+    put(transaction, node, &[sum]).await
+}
+
+/// A damaged row is replaced: failing here would fail every review's commit.
+pub(crate) fn added(stored: Option<&[u8]>, period: HostPeriod) -> HostPeriod {
+    let stored = stored.and_then(|bytes| HostPeriod::unpack(bytes, period.resolution)?.pop());
+    let Some(mut sum) = stored else { return period };
+    sum.absorb(period);
+    sum
 }
 
 async fn put(
@@ -84,7 +87,7 @@ async fn put(
     Ok(())
 }
 
-fn step_s(resolution: Resolution) -> i64 {
+pub(crate) fn step_s(resolution: Resolution) -> i64 {
     resolution.step().as_secs().cast_signed()
 }
 

@@ -111,8 +111,8 @@ pub(crate) enum Transaction<'c> {
 impl Transaction<'_> {
     pub(crate) async fn execute(&mut self, statement: Sql) -> Result<(), StoreError> {
         match self {
-            Self::Sqlite(it) => drop(it.execute(statement.for_sqlite()).await?),
-            Self::Postgres(it) => drop(it.execute(statement.for_postgres()).await?),
+            Self::Sqlite(it) => it.execute(statement.for_sqlite()).await.map(drop)?,
+            Self::Postgres(it) => it.execute(statement.for_postgres()).await.map(drop)?,
         }
         Ok(())
     }
@@ -120,8 +120,8 @@ impl Transaction<'_> {
     /// Several statements, without parameters.
     pub(crate) async fn run_script(&mut self, script: &'static str) -> Result<(), StoreError> {
         match self {
-            Self::Sqlite(it) => drop(it.execute(script).await?),
-            Self::Postgres(it) => drop(it.execute(script).await?),
+            Self::Sqlite(it) => it.execute(script).await.map(drop)?,
+            Self::Postgres(it) => it.execute(script).await.map(drop)?,
         }
         Ok(())
     }

@@ -28,13 +28,13 @@ pub(crate) async fn all(
     mut transaction: Transaction<'_>,
     changes: &[Change],
 ) -> Result<(), StoreError> {
-    let mut has_visits = false;
+    let mut has_batches = false;
     if let Transaction::Postgres(session) = &mut transaction {
-        postgres::write_visits(session, changes).await?;
-        has_visits = true;
+        postgres::write_batched(session, changes).await?;
+        has_batches = true;
     }
     for change in changes {
-        if !(has_visits && matches!(change, Change::Report(_) | Change::Cursor(..))) {
+        if !(has_batches && postgres::is_batched(change)) {
             write(&mut transaction, change).await?;
         }
     }

@@ -109,12 +109,17 @@ impl Replica {
     }
 
     async fn take_over(&self, store: &Store, policy: Policy) -> Result<Keeper, StoreError> {
+        let began = std::time::Instant::now();
         let keeper = Keeper::restore(store.clone(), policy).await?;
         let summary = format!("the replica at {} leads", self.own.url);
         let event = Event::new(Timestamp::now(), EventKind::ServerStarted, summary);
         store.commit(&[Change::Event(event)]).await?;
         store.announce(&self.own).await?;
-        tracing::info!("leading as {}", self.own.url);
+        tracing::info!(
+            "leading as {}; reading the state took {:.1?}",
+            self.own.url,
+            began.elapsed()
+        );
         Ok(keeper)
     }
 }

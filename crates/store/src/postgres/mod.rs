@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use sqlx::{AssertSqlSafe, ConnectOptions, Executor, PgConnection};
 use tokio::time::timeout;
 
-pub(crate) use self::batch::write_visits;
+pub(crate) use self::batch::{is_batched, write_batched};
 pub use self::election::{Election, Standing};
 pub(crate) use self::tenure::Tenure;
 pub use self::url::PostgresUrl;

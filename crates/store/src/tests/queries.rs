@@ -111,7 +111,8 @@ async fn latency_adds_up_by_the_hour_and_is_pruned_by_resolution(place: Place) {
         assert_eq!(periods.len(), 1);
         periods[&node()].iter().map(|p| (p.start.as_second(), p.lanes[0].sent)).collect::<Vec<_>>()
     };
-    store.commit(&[part(0), part(1), part(12), part(1)]).await.unwrap();
+    store.commit(&[part(0), part(1), part(12)]).await.unwrap();
+    store.commit(&[part(1)]).await.unwrap();
     assert_eq!(sent(Resolution::Fine).await, [(0, 100), (300, 200), (3600, 100)]);
     let prune = LatencyChange::Prune { node: node(), fine: at(3600), hourly: at(0) };
     store.commit(&[Change::Latency(prune)]).await.unwrap();
