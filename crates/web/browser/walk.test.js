@@ -23,6 +23,8 @@ await browse(link, async (page, complaints) => {
   await click("#findings tr:has-text('link lossy') a");
   const finding = page.url();
   const id = finding.split("/").pop();
+  // Until its switches have reported, the cable is known by the addresses that traces have met.
+  await shows("#where", "swp4");
   assert.match(await text("#where"), /leaf4-r2\s+port swp6\s+spine\s+spine2-r2\s+port swp4/);
   assert.match(await text("#when"), /UTC\s+Open for \d/);
   assert.match(await text("#what"), /reseat or replace/);
