@@ -56,11 +56,11 @@ impl Fleet {
 
 #[test]
 fn the_values_in_unifabrics_guide_work_as_they_are() {
-    let Ok(guide) =
-        fs::read_to_string(format!("{REPOSITORY}/../shared/seeds/000_923623a812a467ff.txt"))
-    else {
+    let Ok(documents) = fs::read_dir(format!("{REPOSITORY}/../shared/seeds")) else {
         return eprintln!("skipped: there is no ../shared");
     };
+    let mut documents = documents.filter_map(|it| fs::read_to_string(it.unwrap().path()).ok());
+    let guide = documents.find(|text| text.contains("rdmaLatencyDetection")).unwrap();
     let example = |after: &str, key: &str| {
         let rest = guide.split_once(after).unwrap().1;
         let lines = rest[rest.find(key).unwrap()..].lines();
