@@ -24,6 +24,7 @@ mod files;
 #[expect(dead_code, reason = "the tests of the binary use the rest")]
 mod lab;
 mod queries;
+mod releases;
 
 use std::time::Duration;
 
