@@ -47,7 +47,7 @@ use tokio_util::sync::CancellationToken;
 pub use backup::Database;
 pub use conductor::Schedule;
 pub use desk::{Cable, CableEnd, Cabling, Desk, Partition, Strain, Usage};
-pub use ethernet::EthernetPolicy;
+pub use ethernet::{DeviceLoad, EthernetPolicy, LoadSum};
 pub use fleet::{Day, PathFigure, Refusal, SizeFigure};
 pub use http::openapi;
 pub use http::simulated::mark as mark_simulated;

@@ -42,6 +42,7 @@ const PAGES = [
   ["congestion", "/congestion"],
   ["congestion-devices", "/congestion?by=device"],
   ["congestion-classes", "/congestion?by=class"],
+  ["congestion-class", "congestion-classes", "#ports tbody a"],
   ["topology-pauses", "congestion", ".root a[href^='/topology']"],
   ["traffic", "/traffic"],
   ["traffic-places", "/traffic?by=place"],

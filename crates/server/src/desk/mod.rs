@@ -13,8 +13,8 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use railsight_api::{
     Cell, Congestion, CongestionQuery, Coverage, GateRequest, History, HistoryQuery, HostDetail,
-    MatrixQuery, MatrixView, PathList, PathStatus, PlaceRequest, Secret, Status, SubnetDetail,
-    TrafficQuery, TrafficView,
+    MatrixQuery, MatrixView, PathList, PathStatus, PlaceRequest, PortLoad, Secret, Status,
+    SubnetDetail, TrafficQuery, TrafficView,
 };
 use railsight_model::ib::SubnetId;
 use railsight_model::{
@@ -26,6 +26,7 @@ pub use self::cabling::{Cable, CableEnd, Cabling, Partition};
 pub(crate) use self::past::periods;
 pub use self::usage::{Strain, Usage};
 use crate::Role;
+use crate::ethernet::DeviceLoad;
 use crate::fleet::{Day, PathFigure, Refusal, SizeFigure};
 use crate::keeper::Handle;
 use crate::podium::Podium;
@@ -120,6 +121,14 @@ impl Desk {
     pub fn congestion(&self, query: &CongestionQuery, limit: usize) -> Result<Congestion, Refusal> {
         let ethernet = &self.handle.ethernet;
         ethernet.picture().congestion(query, limit, ethernet.switches(self.now()))
+    }
+
+    pub fn device_loads(&self, query: &CongestionQuery) -> Arc<[DeviceLoad]> {
+        self.handle.ethernet.picture().device_loads(query)
+    }
+
+    pub fn ports_busy_in(&self, class: u8, query: &CongestionQuery, limit: usize) -> Vec<PortLoad> {
+        self.handle.ethernet.picture().ports_busy_in(class, query, limit)
     }
 
     /// Whether any Ethernet port does, so that a lack of pauses means something.

@@ -5,6 +5,7 @@ mod jams;
 mod picture;
 mod register;
 mod roots;
+mod sums;
 mod views;
 
 use std::net::IpAddr;
@@ -25,6 +26,7 @@ use tokio::task::JoinSet;
 pub(crate) use self::picture::Picture;
 use self::register::Register;
 use self::roots::Sink;
+pub use self::sums::{DeviceLoad, LoadSum};
 pub(crate) use self::views::trouble;
 use crate::fleet::{Fleet, Refusal};
 use crate::keeper::Handle;

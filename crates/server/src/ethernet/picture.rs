@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use railsight_api::PauseRoot;
+use railsight_api::{CongestionQuery, PauseRoot};
 use railsight_ethernet::{Device, PortIndex, Scene, SwitchNames};
 use railsight_flows::Feeder;
 use railsight_lossless::advice::advise;
@@ -13,7 +13,8 @@ use railsight_model::{Diagnosis, Neighbour, NicId};
 
 use super::jams::marked_share;
 use super::roots::{Sink, root};
-use super::views::trouble;
+use super::sums::{DeviceLoad, by_device};
+use super::views::{Trouble, trouble};
 use crate::fleet::Cables;
 
 /// Each takes a walk through all flows, so only the gravest roots get theirs.
@@ -26,8 +27,10 @@ pub(crate) struct Picture {
     pub audit: Audit,
     pub roots: Vec<PauseRoot>,
     pub imbalances: Vec<Diagnosis>,
-    /// Worked out once for all readers: each port's [`trouble`], and the ports that mark much.
-    pub troubles: Vec<[u64; 4]>,
+    /// Worked out once for all readers: each port's trouble, its sums by device, and the ports that
+    /// mark much.
+    pub troubles: Vec<Trouble>,
+    pub(super) troubled_devices: Arc<[DeviceLoad]>,
     pub(super) marking: Vec<(PortIndex, f64)>,
 }
 
@@ -44,7 +47,10 @@ impl Picture {
         let marking =
             scene.iter().filter_map(|(index, _)| Some((index, marked_share(&scene, index)?)));
         let marking = marking.collect();
-        Self { scene: scene.into(), audit, roots, imbalances, troubles, marking }
+        let (scene, troubled_devices) = (scene.into(), Arc::default());
+        let picture = Self { scene, audit, roots, imbalances, troubles, troubled_devices, marking };
+        let troubled = picture.asked(&CongestionQuery::default());
+        Self { troubled_devices: by_device(&picture.scene, &troubled).into(), ..picture }
     }
 
     pub(super) fn congestion_diagnoses(&self) -> Vec<Diagnosis> {

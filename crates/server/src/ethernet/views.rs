@@ -1,5 +1,8 @@
 //! Ports' rates, as the API gives them.
 
+use std::cmp::Reverse;
+use std::sync::Arc;
+
 use railsight_api::{
     Congestion, CongestionQuery, DeviceType, FleetAudit, Load, PortLoad, PriorityLoad, SwitchStatus,
 };
@@ -7,41 +10,74 @@ use railsight_ethernet::{Metric, PortIndex, PortState, Priority, Scene};
 use railsight_model::text;
 
 use super::picture::Picture;
+use super::sums::{DeviceLoad, by_device};
 use crate::fleet::Refusal;
 
+/// Losses, pauses, marks and traffic a second: an order in which the worst port is the greatest.
+pub(crate) type Trouble = [u64; 4];
+
 impl Picture {
-    pub(crate) fn congestion(
+    /// The ports of one device, or else all, or else those with more than traffic.
+    pub(super) fn asked(
         &self,
         CongestionQuery { device, all, .. }: &CongestionQuery,
+    ) -> Vec<(PortIndex, Trouble)> {
+        let is_asked = |port: &PortState, [trouble @ .., _]: Trouble| match device {
+            Some(name) => name.eq_ignore_ascii_case(port.device().name()),
+            None => *all || trouble.iter().any(|&it| it > 0),
+        };
+        let ports = self.scene.iter().zip(self.troubles.iter().copied());
+        let asked = ports.filter(|&((_, port), trouble)| is_asked(port, trouble));
+        asked.map(|((index, _), trouble)| (index, trouble)).collect()
+    }
+
+    fn worst_first(&self, query: &CongestionQuery) -> Vec<PortIndex> {
+        let mut ports = self.asked(query);
+        ports.sort_by_key(|&(_, trouble)| Reverse(trouble));
+        ports.into_iter().map(|(index, _)| index).collect()
+    }
+
+    pub(crate) fn device_loads(&self, query: &CongestionQuery) -> Arc<[DeviceLoad]> {
+        match query {
+            CongestionQuery { device: None, all: false, .. } => self.troubled_devices.clone(),
+            _ => by_device(&self.scene, &self.asked(query)).into(),
+        }
+    }
+
+    pub(crate) fn ports_busy_in(
+        &self,
+        class: u8,
+        query: &CongestionQuery,
+        limit: usize,
+    ) -> Vec<PortLoad> {
+        let is_busy =
+            |&port: &PortIndex| busy_classes(&self.scene[port]).any(|it| it.get() == class);
+        let ports = self.worst_first(query).into_iter().filter(is_busy);
+        ports.take(limit).map(|port| port_load(&self.scene, port)).collect()
+    }
+
+    pub(crate) fn congestion(
+        &self,
+        query: &CongestionQuery,
         limit: usize,
         switches: Vec<SwitchStatus>,
     ) -> Result<Congestion, Refusal> {
-        let is_asked = |name: &str| device.as_ref().is_none_or(|d| d.eq_ignore_ascii_case(name));
-        let ports = self.scene.iter().zip(&self.troubles);
-        let asked =
-            ports.filter(|((_, port), _)| device.is_none() || is_asked(port.device().name()));
-        let mut ports: Vec<_> = asked.map(|((index, _), &trouble)| (index, trouble)).collect();
-        match device {
-            Some(name) if ports.is_empty() && !switches.iter().any(|s| is_asked(&s.name)) => {
-                let name = text::excerpt(name);
-                return Err(Refusal::NotFound(format!(
-                    "no host or switch named {name} reports Ethernet ports. `railsight congestion --all` lists those that do"
-                )));
-            }
-            None if !all => ports.retain(|(_, [trouble @ .., _])| trouble.iter().any(|&t| t > 0)),
-            _ => {}
+        let ports = self.worst_first(query);
+        if let Some(name) = &query.device
+            && ports.is_empty()
+            && !switches.iter().any(|it| it.name.eq_ignore_ascii_case(name))
+        {
+            let name = text::excerpt(name);
+            return Err(Refusal::NotFound(format!(
+                "no host or switch named {name} reports Ethernet ports. `railsight congestion --all` lists those that do"
+            )));
         }
-        ports.sort_by_key(|&(_, trouble)| std::cmp::Reverse(trouble));
         Ok(Congestion {
             hosts: self.devices(PortState::is_host),
             switches,
             roots: self.roots.clone(),
             total: ports.len(),
-            ports: ports
-                .iter()
-                .take(limit)
-                .map(|&(port, _)| port_load(&self.scene, port))
-                .collect(),
+            ports: ports.iter().take(limit).map(|&port| port_load(&self.scene, port)).collect(),
         })
     }
 
@@ -60,8 +96,7 @@ impl Picture {
     }
 }
 
-/// Losses, pauses, marks and traffic a second: an order in which the worst port is the greatest.
-pub(crate) fn trouble(port: &PortState) -> [u64; 4] {
+pub(crate) fn trouble(port: &PortState) -> Trouble {
     use Metric::{CeReceived, CrcErrors, EcnMarked, PauseReceived, PauseSent};
     use Metric::{RxBytes, RxDrops, TxBytes, TxDrops, WatchdogStorms, WredDrops};
     let kinds: [&[Metric]; 4] = [
@@ -73,17 +108,18 @@ pub(crate) fn trouble(port: &PortState) -> [u64; 4] {
     kinds.map(|kind| kind.iter().filter_map(|&m| port.rate(m, None)).sum::<f64>().ceil() as u64)
 }
 
+/// Those in which a counter rose or a queue is not empty.
+pub(super) fn busy_classes(port: &PortState) -> impl Iterator<Item = Priority> + use<> {
+    let levels = port.port().readings.iter().filter(|(series, _)| series.metric.is_level());
+    let busy = port.rises.iter().chain(levels).filter(|&(_, &figure)| figure > 0);
+    let bits =
+        busy.filter_map(|(series, _)| series.class).fold(0_u8, |bits, it| bits | 1 << it.get());
+    Priority::all().filter(move |class| bits >> class.get() & 1 == 1)
+}
+
 fn port_load(scene: &Scene, index: PortIndex) -> PortLoad {
     let (state, (peer, peer_port)) = (&scene[index], scene.far_end(index).unzip());
-    let is_busy = |class: &Priority| {
-        let of_class = |(series, &n): (&railsight_ethernet::Series, &u64)| {
-            series.class == Some(*class) && n > 0
-        };
-        let mut levels = state.port().readings.iter().filter(|(s, _)| s.metric.is_level());
-        state.rises.iter().any(of_class) || levels.any(of_class)
-    };
-    let priorities = Priority::all()
-        .filter(is_busy)
+    let priorities = busy_classes(state)
         .map(|class| PriorityLoad { priority: class.get(), load: load(state, Some(class)) });
     PortLoad {
         device: state.device().name().into(),
@@ -98,7 +134,7 @@ fn port_load(scene: &Scene, index: PortIndex) -> PortLoad {
     }
 }
 
-fn load(port: &PortState, class: Option<Priority>) -> Load {
+pub(super) fn load(port: &PortState, class: Option<Priority>) -> Load {
     let rate = |metric| port.rate(metric, class);
     // Some switches count WRED's drops among the queue's, and some only by themselves.
     let outward = [rate(Metric::TxDrops), rate(Metric::WredDrops)].into_iter().flatten();

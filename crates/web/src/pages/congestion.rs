@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use maud::{Markup, html};
-use railsight_api::{Congestion, CongestionQuery, Load, PauseRoot, PortLoad, SwitchState};
+use railsight_api::{Congestion, CongestionQuery, PauseRoot, SwitchState};
 use railsight_model::{Finding, FindingState};
+use railsight_server::{DeviceLoad, LoadSum};
 
 use crate::href::Href;
 use crate::map::{Map, Spot};
@@ -36,7 +37,7 @@ pub(super) fn page(view: &View) -> Shown {
     let class = view.value::<u8>("class")?;
     let by = view.text("by").filter(|by| ["device", "class"].contains(by)).unwrap_or("interface");
     let is_plain = by == "interface" && class.is_none();
-    let wanted = if is_plain { rows_wanted(view, "ports") } else { usize::MAX };
+    let wanted = if is_plain { rows_wanted(view, "ports") } else { 0 };
     let (seen, mistake) = match view.desk.congestion(&query, wanted) {
         Ok(seen) => (seen, None),
         Err(refusal) => (view.desk.congestion(&CongestionQuery::default(), 0)?, Some(refusal)),
@@ -65,7 +66,7 @@ pub(super) fn page(view: &View) -> Shown {
                 }))
             } }
             @if let Some(mistake) = mistake { p.problem role="alert" { (with_code(&mistake.to_string())) } }
-            @else { (counts(view, &seen, by, class)) }
+            @else { (counts(view, &query, &seen, by, class)) }
             (Table::new(
                 "silent",
                 "Switches that do not report",
@@ -83,82 +84,62 @@ pub(super) fn page(view: &View) -> Shown {
     Ok(Page::new("Congestion", Section::Congestion, body))
 }
 
-/// Some ports together.
-struct Sum {
-    /// And where it leads.
-    name: (String, Href),
-    ports: usize,
-    load: Load,
-}
+const QUIET: &str = "No port reports marks, pauses, drops or errors just now. Name a device to see \
+    what its ports count.";
 
-fn add(sum: &mut Load, more: &Load) {
-    let add = |sum: &mut Option<f64>, more: Option<f64>| {
-        *sum = sum.iter().copied().chain(more).reduce(|a, b| a + b)
-    };
-    add(&mut sum.ecn_marks_per_s, more.ecn_marks_per_s);
-    add(&mut sum.ce_received_per_s, more.ce_received_per_s);
-    add(&mut sum.pauses_sent_per_s, more.pauses_sent_per_s);
-    add(&mut sum.pauses_received_per_s, more.pauses_received_per_s);
-    add(&mut sum.drops_per_s, more.drops_per_s);
-    add(&mut sum.crc_errors_per_s, more.crc_errors_per_s);
-    sum.transmit_ratio = sum.transmit_ratio.into_iter().chain(more.transmit_ratio).reduce(f64::max);
-}
-
-/// In the order in which each is first met, which is worst first.
-fn sums<'a, K: Ord>(
-    parts: impl Iterator<Item = (K, &'a PortLoad, &'a Load)>,
-    name: impl Fn(&K, &PortLoad) -> (String, Href),
-) -> Vec<Sum> {
-    let (mut sums, mut places) = (Vec::new(), BTreeMap::new());
-    for (key, port, load) in parts {
-        let place = *places.entry(key).or_insert_with_key(|key| {
-            sums.push(Sum { name: name(key, port), ports: 0, load: Load::default() });
-            sums.len() - 1
-        });
-        sums[place].ports += 1;
-        add(&mut sums[place].load, load);
-    }
-    sums
-}
-
-fn counts(view: &View, seen: &Congestion, by: &str, class: Option<u8>) -> Markup {
-    let all = &seen.ports;
-    let quiet = "No port reports marks, pauses, drops or errors just now. Name a device to see \
-        what its ports count.";
-    let of_classes = || {
-        all.iter()
-            .flat_map(|port| port.priorities.iter().map(move |it| (it.priority, port, &it.load)))
-    };
-    let of_class = || of_classes().filter(|&(priority, ..)| class.is_none_or(|it| it == priority));
-    let ports_of = |key, value: &dyn std::fmt::Display| view.here().without("by").with(key, value);
-    let device = |name: &&str, _: &PortLoad| ((*name).to_owned(), ports_of("device", name));
-    let (title, sums) = match (by, class) {
-        ("class", _) => {
-            ("Class", sums(of_class(), |class, _| (class.to_string(), ports_of("class", class))))
-        }
-        ("device", None) => {
-            ("Device", sums(all.iter().map(|it| (it.device.as_str(), it, &it.load)), device))
-        }
-        ("device", Some(_)) => {
-            ("Device", sums(of_class().map(|(_, it, load)| (it.device.as_str(), it, load)), device))
-        }
-        _ => {
-            let table = match class {
-                None => ports::table("Interfaces", all.iter().map(ports::whole)).of(seen.total),
-                Some(_) => ports::table(
-                    "Interfaces",
-                    all.iter().flat_map(ports::by_priority).filter(|it| it.priority() == class),
-                ),
+fn counts(
+    view: &View,
+    query: &CongestionQuery,
+    seen: &Congestion,
+    by: &str,
+    class: Option<u8>,
+) -> Markup {
+    let devices = view.desk.device_loads(query);
+    match (by, class) {
+        ("device", _) => {
+            let sum = |it: &DeviceLoad| match class {
+                None => Some(it.whole.clone()),
+                Some(class) => it.classes.get(&class).cloned(),
             };
-            return table.note(ports::window_note(all)).show(view, quiet);
+            let rows = devices.iter().filter_map(|it| Some((it.device.clone(), sum(it)?)));
+            sums(view, "Device", rows)
         }
-    };
-    let table = Table::new("ports", format_args!("By {by}"), sums)
+        ("class", _) => {
+            let classes = by_class(&devices).into_iter();
+            let asked = classes.filter(|&(it, _)| class.is_none_or(|class| class == it));
+            sums(view, "Class", asked.map(|(class, sum)| (class.to_string(), sum)))
+        }
+        (_, Some(class)) => {
+            let total = by_class(&devices).get(&class).map_or(0, |sum| sum.ports);
+            let busy = view.desk.ports_busy_in(class, query, rows_wanted(view, "ports").min(total));
+            let rows = busy.iter().flat_map(ports::by_priority);
+            let table = ports::table("Interfaces", rows.filter(|it| it.priority() == Some(class)));
+            table.of(total).note(ports::window_note(&busy)).show(view, QUIET)
+        }
+        (_, None) => {
+            let table = ports::table("Interfaces", seen.ports.iter().map(ports::whole));
+            table.of(seen.total).note(ports::window_note(&seen.ports)).show(view, QUIET)
+        }
+    }
+}
+
+fn by_class(devices: &[DeviceLoad]) -> BTreeMap<u8, LoadSum> {
+    let mut classes = BTreeMap::<_, LoadSum>::new();
+    for (&class, sum) in devices.iter().flat_map(|it| &it.classes) {
+        classes.entry(class).or_default().add(sum.ports, &sum.load);
+    }
+    classes
+}
+
+/// Each row leads to its ports.
+fn sums(view: &View, title: &str, rows: impl Iterator<Item = (String, LoadSum)>) -> Markup {
+    let key = title.to_lowercase();
+    let table = Table::new("ports", format_args!("By {key}"), rows)
         .note(html! { "Sums over the ports that have marks, pauses, drops or errors." })
-        .column(title, |it| Cell::link(&it.name.0, it.name.1.clone()))
-        .count("Ports", |it| it.ports)
-        .figure("Busiest out", Unit::Ratio, |it| ports::share(it.load.transmit_ratio));
-    ports::with_counts(table, |sum| &sum.load).show(view, quiet)
+        .column(title, |(name, _)| Cell::link(name, view.here().without("by").with(&key, name)))
+        .count("Ports", |(_, sum)| sum.ports)
+        .figure("Busiest out", Unit::Ratio, |(_, sum)| ports::share(sum.load.transmit_ratio));
+    ports::with_counts(table, |(_, sum)| &sum.load).show(view, QUIET)
 }
 
 fn is_of(root: &PauseRoot, finding: &Finding) -> bool {
