@@ -155,8 +155,11 @@ impl<'a> Inference<'a> {
             let ends = self.links[index].ends.map(NodeIndex::get);
             let [mut joined, others] =
                 ends.map(|end| std::mem::take(&mut groups[islands.find(end)]));
-            for &a in &joined {
-                others.iter().for_each(|&b| visit([a, b], index));
+            // Long runs with the same first end are kind to a visitor that fills a table.
+            let [few, many] =
+                if joined.len() <= others.len() { [&joined, &others] } else { [&others, &joined] };
+            for &a in few {
+                many.iter().for_each(|&b| visit([a, b], index));
             }
             joined.extend(others);
             islands.join(ends);

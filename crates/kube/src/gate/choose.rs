@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::time::Duration;
 
-use railsight_api::{Client, ClientError, MatrixQuery, PlaceRequest};
+use railsight_api::{Client, ClientError, PlaceRequest};
 use railsight_model::{NodeName, Period, Placement, ReasonKind, Requirement, text};
 
 use super::fit::{Ledger, requests};
@@ -19,7 +19,6 @@ use crate::quantity::Amounts;
 const MAX_CANDIDATES: usize = 8192;
 /// Each costs a request, in every round.
 const MAX_NEWCOMERS_TRIED: usize = 32;
-const MAX_PEERS_TRIED: usize = 3;
 const REASONS_SHOWN: usize = 3;
 /// The server's default for `bandwidth.fresh_for`.
 const USUAL_MAX_AGE: Period = Period::from_secs(86_400);
@@ -213,30 +212,7 @@ impl Chooser<'_> {
 
     async fn passing(&self, count: usize, among: &[&str]) -> Result<Placement, Wait> {
         let placement = self.ask(count, among.to_vec()).await?;
-        if placement.nodes.len() == count {
-            return Ok(placement);
-        }
-        // One Node is judged by its best pair, whose other end need not be free.
-        let lone = among.iter().filter(|_| count == 1);
-        let unfit = unfit(&placement);
-        for &node in lone.filter(|&&node| !unfit.contains(node)).take(MAX_NEWCOMERS_TRIED) {
-            for peer in self.fastest_peers(node).await? {
-                if self.ask(2, vec![node, peer.as_str()]).await?.shortfall.is_none() {
-                    return Ok(Placement { nodes: vec![NodeName::lossy(node)], ..placement });
-                }
-            }
-        }
-        Err(refusal(&placement))
-    }
-
-    async fn fastest_peers(&self, node: &str) -> Result<Vec<NodeName>, Wait> {
-        let collective = Some(self.wish.require.collective);
-        let query = MatrixQuery { nodes: Some(node.into()), collective, ..MatrixQuery::default() };
-        let mut cells = self.server.matrix(&query).await.map_err(unanswered)?.cells;
-        cells.sort_by(|a, b| b.busbw_gb_per_s.0.total_cmp(&a.busbw_gb_per_s.0));
-        let ends = cells.into_iter().flat_map(|cell| [cell.src_node, cell.dst_node]);
-        let mut seen = HashSet::from([NodeName::lossy(node)]);
-        Ok(ends.filter(|end| seen.insert(end.clone())).take(MAX_PEERS_TRIED).collect())
+        if placement.nodes.len() == count { Ok(placement) } else { Err(refusal(&placement)) }
     }
 
     async fn ask(&self, count: usize, among: Vec<&str>) -> Result<Placement, Wait> {

@@ -85,7 +85,12 @@ fn figure(track: &Track, baseline: Option<Micros>, freshness: Freshness) -> Path
 
 fn latest_median(track: &Track) -> Option<Micros> {
     let latest = track.samples().rev().take(LATEST_REPORTS);
-    let mut medians: Vec<_> = latest.filter_map(|sample| sample.p50).collect();
+    // On the stack, since a heatmap asks this of every path.
+    let (mut medians, mut count) = ([Micros(0.0); LATEST_REPORTS], 0);
+    for median in latest.filter_map(|sample| sample.p50) {
+        (medians[count], count) = (median, count + 1);
+    }
+    let medians = &mut medians[..count];
     medians.sort_by(|a, b| a.0.total_cmp(&b.0));
     medians.get(medians.len() / 2).copied()
 }

@@ -151,11 +151,15 @@ pub(super) fn page(view: &View) -> Shown {
 fn worst(view: &View, figures: &[PathFigure], measure: Measure) -> PathList {
     let rank = |path: &PathFigure| (path.state != PathState::Unknown, measure.rank(path), path.id);
     let mut ranked = Vec::from_iter(figures.iter().map(|path| std::cmp::Reverse(rank(path))));
+    let wanted = rows_wanted(view, "paths");
+    if wanted < ranked.len() {
+        ranked.select_nth_unstable(wanted);
+        ranked.truncate(wanted);
+    }
     ranked.sort_unstable();
-    let wanted = ranked.iter().take(rows_wanted(view, "paths"));
     PathList {
         total: figures.len(),
-        paths: wanted.filter_map(|it| view.desk.path(it.0.2)).collect(),
+        paths: ranked.iter().filter_map(|it| view.desk.path(it.0.2)).collect(),
     }
 }
 

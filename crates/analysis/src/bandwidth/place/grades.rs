@@ -26,15 +26,20 @@ pub(super) fn scaled(grade: u16, share: f64) -> u16 {
     self::grade(Bandwidth(bandwidth(grade).0 * share))
 }
 
-/// Copies a square's lower triangle to its upper. Block by block, since a whole column would miss
-/// the cache at every cell.
+/// Gives both cells of each pair in a square the greater of their values. Tile by tile, and through
+/// a copy, since going down a column would miss the cache at every cell.
 fn mirror(cells: &mut [u16], side: usize) {
-    const BLOCK: usize = 32;
-    for first in (0..side).step_by(BLOCK) {
-        for row in first..side {
-            for column in first..row.min(first + BLOCK) {
-                cells[column * side + row] = cells[row * side + column];
-            }
+    const TILE: usize = 64;
+    let mut turned = [[FAILS; TILE]; TILE];
+    let spans = || (0..side).step_by(TILE).map(|first| first..side.min(first + TILE));
+    for (rows, columns) in spans().flat_map(|rows| spans().map(move |it| (rows.clone(), it))) {
+        for (x, column) in columns.clone().enumerate() {
+            let across = &cells[column * side..][rows.clone()];
+            turned.iter_mut().zip(across).for_each(|(row, &cell)| row[x] = cell);
+        }
+        for (row, turned) in rows.zip(&turned) {
+            let own = &mut cells[row * side..][columns.clone()];
+            own.iter_mut().zip(turned).for_each(|(cell, &other)| *cell = other.max(*cell));
         }
     }
 }
@@ -42,6 +47,8 @@ fn mirror(cells: &mut [u16], side: usize) {
 pub(super) struct Grades {
     hosts: usize,
     cells: Vec<u16>,
+    /// Each host's best measured pair, whose other end need not be a candidate.
+    pub alone: Vec<u16>,
 }
 
 impl Grades {
@@ -51,7 +58,7 @@ impl Grades {
         let mut cells = vec![FAILS; hosts.len() * hosts.len()];
         let mut set = |ends: [NodeIndex; 2], grade| {
             if let [Some(a), Some(b)] = ends.map(|end| places[end.get()]) {
-                cells[a.max(b) * hosts.len() + a.min(b)] = grade;
+                cells[a * hosts.len() + b] = grade;
             }
         };
 
@@ -66,11 +73,17 @@ impl Grades {
                 set(ends, link_grades[estimate.limit]);
             }
         });
+        let mut alone = vec![FAILS; hosts.len()];
         for edge in &judge.survey.edges {
-            set(edge.ends, judge.passing(edge).map_or(FAILS, grade));
+            let ([a, b], grade) = (edge.ends, judge.passing(edge).map_or(FAILS, grade));
+            set([a, b], grade);
+            set([b, a], grade);
+            for host in [a, b].into_iter().filter_map(|end| places[end.get()]) {
+                alone[host] = grade.max(alone[host]);
+            }
         }
         mirror(&mut cells, hosts.len());
-        Self { hosts: hosts.len(), cells }
+        Self { hosts: hosts.len(), cells, alone }
     }
 
     pub(super) fn hosts(&self) -> usize {
@@ -96,5 +109,22 @@ impl Grades {
 
     pub(super) fn graph(&self, least: u16) -> Graph {
         Graph::new((0..self.hosts).map(|host| self.row(host)), least)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn mirroring_reaches_every_cell_of_a_square_with_ragged_tiles() {
+        const SIDE: usize = 150;
+        let value = |row: usize, column: usize| (row * 7919 + column * 104_729) as u16;
+        let square = |cell: &dyn Fn(usize, usize) -> u16| {
+            Vec::from_iter((0..SIDE * SIDE).map(|at| cell(at / SIDE, at % SIDE)))
+        };
+        let mut cells = square(&value);
+        mirror(&mut cells, SIDE);
+        assert!(cells == square(&|a, b| value(a, b).max(value(b, a))));
     }
 }

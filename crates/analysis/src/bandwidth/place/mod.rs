@@ -57,6 +57,7 @@ pub fn place(
         grades: &grades,
         hosts: &hosts,
         set: &set,
+        is_for_one: count == 1,
         weakest: grades.weakest(&set),
     };
     let left = (0..hosts.len()).filter(|host| set.binary_search(host).is_err());
@@ -96,6 +97,7 @@ struct Outcome<'a> {
     grades: &'a Grades,
     hosts: &'a [NodeIndex],
     set: &'a [usize],
+    is_for_one: bool,
     weakest: u16,
 }
 
@@ -107,10 +109,15 @@ impl Outcome<'_> {
 
         // If its best pair will not do, the host itself is to blame.
         let best = self.inference.best_link(index).map(|link| link.ends);
-        if let Some(reason) =
-            best.and_then(objection).filter(|_| row.iter().all(|&grade| grade == FAILS))
-        {
+        let passes_with_none = match self.is_for_one {
+            true => self.grades.alone[host] == FAILS,
+            false => row.iter().all(|&grade| grade == FAILS),
+        };
+        if let Some(reason) = best.and_then(objection).filter(|_| passes_with_none) {
             return Reason { text: format!("even its best pair, {}", reason.text), ..reason };
+        }
+        if self.is_for_one {
+            return about_host(ReasonKind::NotBest, "its best pair is no faster".into());
         }
         let Some(&worst) = self.set.iter().min_by_key(|&&member| row[member]) else {
             let passing = row.iter().filter(|&&grade| grade != FAILS).count();

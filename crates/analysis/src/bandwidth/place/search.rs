@@ -29,11 +29,13 @@ pub(super) fn best_set(
     groups: &[Option<&GroupName>],
     count: usize,
 ) -> Option<Vec<usize>> {
+    if count == 1 {
+        let passing = (0..grades.hosts()).filter(|&host| grades.alone[host] != FAILS);
+        return Some(vec![passing.min_by_key(|&host| Reverse(grades.alone[host]))?]);
+    }
     let levels = grades.distinct();
     let fastest = last_success(levels.len(), |level| {
-        let graph = grades.graph(levels[level]);
-        // A host by itself is judged by its best pair.
-        graph.clique(0..grades.hosts(), count.max(2)).map(|set| set[..count].to_vec())
+        grades.graph(levels[level]).clique(0..grades.hosts(), count)
     })?;
     let span = |set: &[usize]| {
         let places: BTreeSet<_> = set.iter().map(|&host| groups[host].ok_or(host)).collect();

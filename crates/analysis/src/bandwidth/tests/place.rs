@@ -104,5 +104,18 @@ fn each_host_that_is_left_out_has_its_reason() {
 
     let too_many = lab.place(7, 5, &at_least(40.0), |_| None);
     assert!(too_many.nodes.is_empty() && too_many.shortfall.unwrap().contains("at most 4"));
-    assert_eq!(lab.place(7, 1, &at_least(40.0), |_| None).nodes.len(), 1);
+}
+
+#[test]
+fn one_host_is_judged_by_its_best_pair_with_any_host() {
+    let lab = Lab::with([run("h0 h9", 50.0), run("h1 h9", 90.0), run("h2 h9", 10.0)]);
+    assert_eq!(names(&lab.place(1, 1, &at_least(40.0), |_| None)), ["h0"]);
+    assert!(lab.place(1, 1, &at_least(60.0), |_| None).shortfall.is_some());
+    let placement = lab.place(3, 1, &at_least(40.0), |_| None);
+    let left =
+        Vec::from_iter(placement.excluded.iter().map(|it| format!("{} {}", it.node, it.kind)));
+    assert_eq!(
+        (names(&placement), left.join(", ")),
+        (vec!["h1"], "h2 below_floor, h0 not_best".into())
+    );
 }
