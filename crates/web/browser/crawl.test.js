@@ -23,10 +23,17 @@ await browse(url, async (page) => {
 
   const [queue, kinds, loaded] = [new Set(["/", "/search?q=1"]), new Map(), new Set()];
   const found = { pages: {}, exports: {} };
+  const referrers = new Map();
+  // Paths and their tables come and go while the plan settles. A link is broken only if it stays.
+  const isWithdrawn = async (href) => {
+    if (!referrers.has(href)) return false;
+    const referrer = await (await page.request.get(referrers.get(href))).text();
+    return !referrer.includes(`href="${href.replaceAll("&", "&amp;")}`);
+  };
   for (const href of queue) {
     const response = await page.request.get(href);
-    // Paths come and go while the plan settles.
-    if (response.status() === 404 && (await response.text()).includes("has left the plan")) continue;
+    const hasGone = async () => (await response.text()).includes("has left the plan") || isWithdrawn(href);
+    if (response.status() === 404 && (await hasGone())) continue;
     assert.equal(response.status(), 200, href);
     if (new URL(href, url).searchParams.has("csv")) {
       found.exports[href] = await response.text();
@@ -50,6 +57,7 @@ await browse(url, async (page) => {
       if (queue.has(link) || count >= (/[?&](csv|sort|more)=/.test(link) ? 1 : EACH_KIND)) continue;
       kinds.set(kind(link), count + 1);
       queue.add(link);
+      referrers.set(link, href);
     }
   }
   console.log(JSON.stringify(found));

@@ -73,6 +73,8 @@ impl Load {
     fn assert_all_stored(self, server: &Cluster) {
         self.stop.store(true, Relaxed);
         self.senders.into_iter().for_each(|sender| sender.join().unwrap());
+        // Another replica may have been the one that stored them.
+        wait_until_serving(server);
         let matrix = server.get("bench/matrix?limit=100000");
         let ends = list(&matrix["cells"]).iter().flat_map(|it| [&it["src_node"], &it["dst_node"]]);
         let stored: BTreeSet<_> = ends.filter_map(Value::as_str).collect();
