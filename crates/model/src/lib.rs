@@ -102,10 +102,11 @@ pub(crate) use serde_as_text;
 /// Declares an enum whose variants each have one spelling: in JSON, in metric labels and on screen.
 ///
 /// A variant marked `#[serde(other)]` takes the words of later releases.
+// As a `literal`, a word would come wrapped, and utoipa would not see the renaming.
 #[macro_export]
 macro_rules! vocabulary {
     ($(#[$meta:meta])* pub enum $name:ident {
-        $($(#[$variant_meta:meta])* $variant:ident = $word:literal,)+
+        $($(#[$variant_meta:meta])* $variant:ident = $word:tt,)+
     }) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         #[derive(serde::Serialize, serde::Deserialize, utoipa::ToSchema)]
