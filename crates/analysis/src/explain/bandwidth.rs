@@ -22,12 +22,12 @@ impl Inquiry {
         let WeakestPair {
             src_node, dst_node, busbw_gb_per_s: busbw, floor_gb_per_s: floor, ..
         } = &pair;
-        let is_fresh = pair.age_seconds < outlook.rules.fresh_for.0.as_secs();
+        let is_fresh = pair.age_s < outlook.rules.fresh_for.0.as_secs();
         let slows = is_fresh && floor.is_some_and(|floor| *busbw < floor);
         let floor = floor.map(|floor| format!(", against a floor of {floor}")).unwrap_or_default();
         let text = format!(
             "their weakest pair, {src_node} ↔ {dst_node}, reached {busbw} in all_reduce {} ago{floor}",
-            Period::roughly(pair.age_seconds)
+            Period::roughly(pair.age_s)
         );
         self.goes_on |= slows;
         let began_at = slows.then_some(pair.measured_at);

@@ -90,7 +90,7 @@ fn describe(pair: &WeakestPair) -> String {
     let floor = pair.floor_gb_per_s.map(|floor| format!(", floor {floor}")).unwrap_or_default();
     let source = match &pair.inferred_from {
         Some(source) => format!("inferred from {source}"),
-        None => format!("measured {} ago", Period::roughly(pair.age_seconds)),
+        None => format!("measured {} ago", Period::roughly(pair.age_s)),
     };
     let (size, busbw) = (ByteSize(pair.size_bytes), pair.busbw_gb_per_s);
     format!(

@@ -15,8 +15,8 @@ pub(super) fn print(json: bool, scene: &Scene) -> serde_json::Result<()> {
         let mut port = json!(state.port());
         port["span_s"] = state.span.as_secs_f64().into();
         port["rates_per_s"] = json!(rates(state).collect::<BTreeMap<_, _>>());
-        port["tx_utilisation_ratio"] = state.utilisation(Metric::TxBytes, None).into();
-        port["rx_utilisation_ratio"] = state.utilisation(Metric::RxBytes, None).into();
+        port["transmit_ratio"] = state.utilisation(Metric::TxBytes, None).into();
+        port["receive_ratio"] = state.utilisation(Metric::RxBytes, None).into();
         port
     };
     let whole = json!({

@@ -78,7 +78,7 @@ pub struct WeakestPair {
     pub rail: Option<RailName>,
     /// For an inferred figure, of the measurement that it was taken from.
     pub measured_at: Timestamp,
-    pub age_seconds: u64,
+    pub age_s: u64,
     /// Null for a pair that was measured itself.
     pub inferred_from: Option<String>,
 }

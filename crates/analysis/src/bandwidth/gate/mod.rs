@@ -287,13 +287,7 @@ impl<'j, 'a> Gate<'j, 'a> {
             mesh: like.series.kind.mesh,
             rail: figure.series.kind.rail.clone(),
             measured_at: figure.at(),
-            age_seconds: survey
-                .outlook
-                .now
-                .duration_since(figure.at())
-                .as_secs()
-                .max(0)
-                .unsigned_abs(),
+            age_s: survey.outlook.now.duration_since(figure.at()).as_secs().max(0).unsigned_abs(),
             inferred_from: inferred_for.map(source),
         })
     }

@@ -6,7 +6,7 @@ fn the_weakest_pair_and_every_reason_are_given() {
     let report = lab.gate("a b c nobody", &at_least(40.0));
     let weakest = report.weakest.unwrap();
     assert_eq!(
-        (weakest.src_node.as_str(), weakest.busbw_gb_per_s.0, weakest.age_seconds),
+        (weakest.src_node.as_str(), weakest.busbw_gb_per_s.0, weakest.age_s),
         ("b", 30.0, 5 * 3600)
     );
     assert_eq!(

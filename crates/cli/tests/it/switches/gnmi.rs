@@ -42,7 +42,7 @@ fn sonic_s_tables_are_joined_into_ports_though_it_refuses_two_paths() {
     assert_eq!(first["if_index"], 1);
     assert_eq!(second["addresses"], json!(["10.2.1.1", "fd00:2::1"]));
     assert_eq!(shown["addresses"], json!(["127.0.0.1", "10.2.1.1", "10.255.0.1", "fd00:2::1"]));
-    assert_near(&first["tx_utilisation_ratio"], 0.9);
+    assert_near(&first["transmit_ratio"], 0.9);
     assert_near(&first["rates_per_s"]["ecn_marked/3"], 90_000.0);
     assert_near(&second["rates_per_s"]["pause_sent/3"], 2000.0);
     assert_eq!(first["readings"]["queue_peak_bytes/3"], 1_800_000);
