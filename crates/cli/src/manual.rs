@@ -56,17 +56,19 @@ fn reference() -> Result<String, std::fmt::Error> {
         writeln!(page, "## `{name}{operands}`\n")?;
         let about = prose(command.get_about());
         writeln!(page, "{}\n", format!("{about}. {}", prose(command.get_after_help())).trim_end())?;
-        table(&mut page, command.get_arguments().filter(|arg| !arg.is_global_set()))?;
+        let is_own = |arg: &&Arg| {
+            !root.get_arguments().any(|it| it.is_global_set() && it.get_id() == arg.get_id())
+        };
+        table(&mut page, command.get_arguments().filter(is_own))?;
     }
     Ok(page)
 }
 
 /// The commands that do something, as opposed to grouping others.
 fn leaves(command: &Command) -> Vec<&Command> {
-    if !command.has_subcommands() {
-        return vec![command];
-    }
-    command.get_subcommands().filter(|it| !it.is_hide_set()).flat_map(leaves).collect()
+    let below = command.get_subcommands().filter(|it| !it.is_hide_set()).flat_map(leaves);
+    let runs_itself = !command.is_subcommand_required_set();
+    runs_itself.then_some(command).into_iter().chain(below).collect()
 }
 
 fn table<'a>(page: &mut String, arguments: impl Iterator<Item = &'a Arg>) -> std::fmt::Result {

@@ -52,10 +52,20 @@ pub(crate) fn note_simulated() {
     IS_SIMULATED.store(true, Ordering::Relaxed);
 }
 
+const SIMULATED: &str =
+    "SIMULATED: this server runs `railsight demo`, and none of its hosts is real.";
+
+/// For a command whose output goes into a file or another command.
+pub(crate) fn warn_simulated() {
+    if !IS_SIMULATED.swap(true, Ordering::Relaxed) {
+        tracing::warn!("{SIMULATED}");
+    }
+}
+
 /// Once, above the report.
 pub(crate) fn say_simulated() {
     if !IS_SIMULATED.swap(true, Ordering::Relaxed) {
-        say!("SIMULATED: this server runs `railsight demo`, and none of its hosts is real.\n");
+        say!("{SIMULATED}\n");
     }
 }
 

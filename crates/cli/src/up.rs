@@ -1,6 +1,7 @@
 //! `railsight up`: a server, its host's agent, and what a newcomer needs to know.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -54,6 +55,7 @@ pub(crate) async fn run(global: &Global, args: Box<UpArgs>) -> anyhow::Result<Ve
     say!("  data     {}", data.display());
     say!("\n{node}: {}.", text::printable(&daemon::what_is_probed(&agent.inventory())));
     let advice = Advice {
+        ca_file: global.ca_file.clone(),
         address,
         scheme,
         url: url.clone(),
@@ -138,6 +140,7 @@ struct Advice {
     url: ServerUrl,
     named: Option<ServerUrl>,
     agent_token: Secret,
+    ca_file: Option<PathBuf>,
 }
 
 impl Advice {
@@ -163,7 +166,10 @@ impl Advice {
         } else {
             format!(" --server {}", text::shell_word(&self.url.to_string()))
         };
-        say!("\nTo watch, in another terminal:\n    {program} status{flag}");
+        let trust = self.ca_file.as_ref().map_or_else(String::new, |file| {
+            format!(" --ca-file {}", text::shell_word(&file.display().to_string()))
+        });
+        say!("\nTo watch, in another terminal:\n    {program} status{flag}{trust}");
         if ip.is_loopback() {
             let everywhere =
                 if outward.is_some_and(|ip| ip.is_ipv6()) { "'[::]'" } else { "0.0.0.0" };
@@ -180,7 +186,7 @@ impl Advice {
         }
         let token = text::shell_word(self.agent_token.expose());
         say!(
-            "    RAILSIGHT_TOKEN={token} {program} agent --server {}\n",
+            "    RAILSIGHT_TOKEN={token} {program} agent --server {}{trust}\n",
             text::shell_word(&server)
         );
     }

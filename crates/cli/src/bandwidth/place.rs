@@ -7,7 +7,7 @@ use railsight_server::Role;
 use super::{RequirementArgs, gate};
 use crate::args::Global;
 use crate::connect::client;
-use crate::output::{Table, Verdict, say, show};
+use crate::output::{Table, Verdict, say, show, warn_simulated};
 
 const EXCLUSIONS_SHOWN: usize = 40;
 
@@ -29,7 +29,11 @@ pub(crate) struct PlaceArgs {
 pub(crate) async fn place(global: &Global, args: PlaceArgs) -> anyhow::Result<Verdict> {
     let request =
         PlaceRequest { count: args.count, among: args.among, require: args.requirement.into() };
-    let placement = client(global, Role::Reader)?.place(&request).await?;
+    let mut client = client(global, Role::Reader)?;
+    if args.nodelist {
+        client = client.on_simulated(warn_simulated);
+    }
+    let placement = client.place(&request).await?;
     show(global.json, &placement, |placement| match &placement.shortfall {
         _ if !args.nodelist => print(placement),
         Some(shortfall) => tracing::error!("{shortfall}"),

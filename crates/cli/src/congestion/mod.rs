@@ -34,12 +34,15 @@ pub(crate) struct CongestionArgs {
 pub(crate) async fn run(global: &Global, args: CongestionArgs) -> anyhow::Result<Verdict> {
     let query = CongestionQuery { device: args.device, all: args.all, limit: Some(args.limit) };
     let congestion = client(global, Role::Reader)?.congestion(&query).await?;
-    show(global.json, &congestion, print)?;
+    show(global.json, &congestion, |it| print(it, &query))?;
     let mut roots = congestion.roots.iter();
     Ok(Verdict::problem_if(roots.any(|root| root.diagnosis.severity >= Severity::Warning)))
 }
 
-fn print(Congestion { hosts, switches, roots, total, ports }: &Congestion) {
+fn print(
+    Congestion { hosts, switches, roots, total, ports }: &Congestion,
+    query: &CongestionQuery,
+) {
     let (reporting, others): (Vec<_>, Vec<_>) =
         switches.iter().partition(|switch| switch.state == SwitchState::Reporting);
     let plural = if reporting.len() == 1 { "" } else { "es" };
@@ -54,7 +57,7 @@ fn print(Congestion { hosts, switches, roots, total, ports }: &Congestion) {
     roots.iter().for_each(print_root);
     if !ports.is_empty() {
         say!("\n{}", table(ports));
-    } else if *hosts + reporting.len() > 0 {
+    } else if *hosts + reporting.len() > 0 && !query.all {
         say!("\nNo port counts marks, pauses, drops or errors. --all lists them.");
     }
     if *total > ports.len() {

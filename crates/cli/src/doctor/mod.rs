@@ -27,7 +27,7 @@ pub(crate) struct DoctorArgs {
     #[arg(long, value_name = "DIR")]
     sysfs: Option<PathBuf>,
     /// The time between the two readings of the counters [default: 1s; one reading with --sysfs]
-    #[arg(long, value_name = "TIME")]
+    #[arg(long, value_name = "DURATION")]
     interval: Option<Period>,
     /// Only these NICs: 'interface=ens*,!ens9' or 'cidr=10.1.0.0/16' [default: every RDMA port]
     #[arg(long, value_name = "FILTER")]

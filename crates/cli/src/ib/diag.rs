@@ -24,7 +24,7 @@ pub(crate) struct DiagArgs {
     #[command(flatten)]
     source: Source,
     /// The time between the two readings of the counters
-    #[arg(long, value_name = "TIME", default_value = "1s")]
+    #[arg(long, value_name = "DURATION", default_value = "1s")]
     interval: Period,
     /// Report the differences from this saved output of ibnetdiscover
     #[arg(long, value_name = "FILE")]

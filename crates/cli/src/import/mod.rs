@@ -53,7 +53,7 @@ struct Facts {
     /// The rail that the runs used [default: whole nodes]
     #[arg(long)]
     rail: Option<RailName>,
-    /// When they ran, as in 2025-03-01T10:00:00Z [default: now]
+    /// When they ran, as YYYY-MM-DDTHH:MM:SSZ [default: now]
     #[arg(long, value_name = "TIME")]
     timestamp: Option<Timestamp>,
 }

@@ -19,15 +19,22 @@ pub(crate) enum SubnetCommand {
     List,
     /// Show a subnet's managers, its missing cables and those with errors
     Show {
+        /// Such as S1
         id: SubnetId,
         /// List the cables without errors too
         #[arg(long)]
         all: bool,
     },
     /// Accept that the missing switches and cables are gone, which resolves their findings
-    Accept { id: SubnetId },
+    Accept {
+        /// Such as S1
+        id: SubnetId,
+    },
     /// Forget a subnet that no longer exists
-    Forget { id: SubnetId },
+    Forget {
+        /// Such as S1
+        id: SubnetId,
+    },
 }
 
 pub(crate) async fn run(global: &Global, command: SubnetCommand) -> anyhow::Result<Verdict> {

@@ -29,7 +29,7 @@ pub(crate) enum SwitchCommand {
     Vendors {
         name: Option<String>,
         /// A folder of your own vendor files, or one such file
-        #[arg(long, value_name = "FOLDER")]
+        #[arg(long, value_name = "DIR")]
         vendors: Option<PathBuf>,
     },
 }

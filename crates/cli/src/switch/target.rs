@@ -21,7 +21,7 @@ pub(crate) struct ShowArgs {
     #[arg(long, value_name = "FILE", conflicts_with = "Description")]
     config: Option<PathBuf>,
     /// A folder of your own vendor files, or one such file
-    #[arg(long, value_name = "FOLDER")]
+    #[arg(long, value_name = "DIR")]
     vendors: Option<PathBuf>,
     /// The time between the two readings [default: 5s, or the least that the vendor allows]
     #[arg(long)]

@@ -38,6 +38,9 @@ fn the_demo_has_a_past_and_faults_says_that_it_is_simulated_and_stays_on_loopbac
         assert_eq!(json(arguments)["simulated"], true, "{command}");
     }
 
+    let listed = railsight("place --count 1 --nodelist");
+    assert!(listed.stdout.starts_with("gpu0") && listed.stderr.contains("SIMULATED"), "{listed:?}");
+
     let kinds = |state: &str| {
         let all = json("findings --all");
         let findings = all["findings"].as_array().unwrap().iter().filter(|it| it["state"] == state);

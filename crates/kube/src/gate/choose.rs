@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::time::Duration;
 
 use railsight_api::{Client, ClientError, PlaceRequest};
-use railsight_model::{NodeName, Period, Placement, ReasonKind, Requirement, text};
+use railsight_model::{Period, Placement, ReasonKind, Requirement, text};
 
 use super::fit::{Ledger, requests};
 use super::gang::{Gang, Wish};

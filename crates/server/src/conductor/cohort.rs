@@ -27,10 +27,9 @@ pub(super) struct Cohort {
 }
 
 fn method(host: &Host, recipe: &Recipe) -> Result<Method, String> {
-    let abilities =
-        host.inventory.bench.as_ref().ok_or(
-            "its agent runs no bandwidth tests: it is too old, or runner.enabled is false",
-        )?;
+    let abilities = host.inventory.bench.as_ref().ok_or(
+        "its agent runs no bandwidth tests: runner.enabled is false, or it is too old or simulated",
+    )?;
     if recipe.scheduled && !abilities.reserves {
         return Err("its agent has no runner.reserve hook, and scheduled load needs one".into());
     }

@@ -89,6 +89,10 @@ impl<T: DeserializeOwned, const LIMIT: usize> FromRequest<App> for Body<T, LIMIT
         let late = || format!("the body has not arrived within {BODY_TIMEOUT}");
         let bytes = bytes.map_err(|_| ApiError::new(StatusCode::REQUEST_TIMEOUT, late()))??;
         let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+        if json.is_empty() {
+            let advice = "invalid body: it is empty. Send a JSON object, at least `{}`";
+            return Err(ApiError::new(StatusCode::BAD_REQUEST, advice));
+        }
         if json.len() < LONG_BODY_BYTES { parse(json) } else { block_in_place(|| parse(json)) }
             .map(Self)
     }

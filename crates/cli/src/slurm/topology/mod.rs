@@ -17,7 +17,7 @@ use railsight_server::Role;
 use self::outline::Outline;
 use super::Settings;
 use crate::connect::client;
-use crate::output::{Verdict, note_simulated, say, show};
+use crate::output::{Verdict, say, show, warn_simulated};
 
 #[derive(Args)]
 pub(super) struct TopologyArgs {
@@ -54,13 +54,7 @@ pub(super) async fn run(settings: &Settings, args: TopologyArgs) -> anyhow::Resu
     let is_block = args.plugin == Plugin::Block;
     ensure!(is_block || args.block_sizes.is_empty(), "--block-sizes needs --plugin block");
     let wanted = args.nodes.as_deref().map(hostlist::expand).transpose().context("--nodes")?;
-    // The usual notice on stdout would end up in the file.
-    let client = client(&settings.global, Role::Reader)?.on_simulated(|| {
-        note_simulated();
-        tracing::warn!(
-            "SIMULATED: this server runs `railsight demo`, and none of its hosts is real"
-        );
-    });
+    let client = client(&settings.global, Role::Reader)?.on_simulated(warn_simulated);
     let outline = Outline::new(&client.topology().await?, wanted.as_deref())?;
     if !outline.unplaced.is_empty() {
         let fate = if is_block { "are in no block" } else { "get a switch of their own" };
