@@ -319,14 +319,14 @@ pub(crate) enum HostCommand {
         /// End it after this long [default: at `railsight host resume`]
         #[arg(long = "for", value_name = "DURATION")]
         duration: Option<Period>,
-        /// Why, for the timeline and for whoever looks next
+        /// Why, for whoever looks next
         #[arg(long)]
         reason: Option<String>,
     },
     /// Stop probing a host and raising findings about it, for good
     Retire {
         node: NodeName,
-        /// Why, for the timeline and for whoever looks next
+        /// Why, for whoever looks next
         #[arg(long)]
         reason: Option<String>,
     },
@@ -358,7 +358,7 @@ pub(crate) struct SilenceArgs {
     /// For how long
     #[arg(long = "for", value_name = "DURATION", default_value = "1d")]
     pub duration: Period,
-    /// Why, for the timeline and for whoever looks next
+    /// Why, for whoever looks next
     #[arg(long)]
     pub reason: Option<String>,
 }

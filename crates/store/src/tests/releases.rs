@@ -3,7 +3,7 @@
 
 use railsight_analysis::PathClass;
 use railsight_analysis::ib::watch::SubnetRecord;
-use railsight_analysis::latency::Resolution;
+use railsight_analysis::latency::{Lane, Resolution};
 use railsight_model::Micros;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -72,11 +72,16 @@ async fn a_backup_of_schema_5_is_restored_whole(place: Place) {
     let reports = store.reports(&NodeName::lossy("gpu001"), 9).await.unwrap();
     assert_kept(&serde_json::from_str(REPORT).unwrap(), &json!(reports[0]), "report");
 
-    let slow = [NodeName::lossy("gpu007")];
-    for resolution in [Resolution::Fine, Resolution::Hourly] {
-        let periods = store.latency(&slow, resolution, at(0)..Timestamp::MAX).await.unwrap();
-        let lanes = Vec::from_iter(periods[&slow[0]].iter().flat_map(|period| &period.lanes));
+    let host = [NodeName::lossy("gpu007")];
+    for (resolution, all_sent, p99) in
+        [(Resolution::Fine, 380_400, "5.65 µs"), (Resolution::Hourly, 4_564_800, "5.86 µs")]
+    {
+        let periods = store.latency(&host, resolution, at(0)..Timestamp::MAX).await.unwrap();
+        let lanes = Vec::from_iter(periods[&host[0]].iter().flat_map(|period| &period.lanes));
         let sent: u64 = lanes.iter().map(|lane| lane.sent).sum();
-        println!("PIN {resolution:?} {} {sent} {:?}", lanes.len(), lanes[10]);
+        assert_eq!((lanes.len(), sent), (36, all_sent));
+        let Lane { nic, class, round_trip, .. } = lanes[10];
+        let read = format!("{nic} {} {} {}", class.transport, class.kind, round_trip.unwrap().p99);
+        assert_eq!(read, format!("mlx5_5 roce_v2 sameleaf_samerail {p99}"));
     }
 }
