@@ -6,6 +6,7 @@ mod coverage;
 mod ethernet;
 mod events;
 mod explain;
+mod latency;
 mod listen;
 mod matrix;
 mod passes;
@@ -25,7 +26,7 @@ pub use ethernet::{Congestion, CongestionQuery, DeviceType, FleetAudit, Load, Pa
 pub use ethernet::{PortLoad, PriorityLoad, SwitchState, SwitchStatus, TelemetryReceipt};
 pub use events::{EventBatch, EventReceipt, ReportedEvent};
 pub use explain::{ExplainRequest, RetestRequest};
-pub use explain::{LatencyHistory, LatencyPoint, LatencyQuery, LatencySeries};
+pub use latency::{LatencyHistory, LatencyPoint, LatencyQuery, LatencySeries};
 pub use listen::listen;
 pub use matrix::{Cell, ClassFloor, FloorList, FloorQuery, History, HistoryQuery, MatrixQuery};
 pub use matrix::{GateRequest, MatrixView, PlaceRequest, Replacement};

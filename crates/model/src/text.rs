@@ -94,6 +94,21 @@ pub fn percent(ratio: f64) -> String {
     format!("{:.decimals$}%", ratio * 100.0)
 }
 
+/// The ends of a cable or a path: `a ↔ b`.
+pub fn between<T: Display>(ends: impl IntoIterator<Item = T>) -> String {
+    Vec::from_iter(ends.into_iter().map(|end| end.to_string())).join(" ↔ ")
+}
+
+/// How many decimals give a `value` from 1 to 999 three significant digits.
+pub fn decimals(value: f64) -> usize {
+    usize::from(value < 99.95) + usize::from(value < 9.995)
+}
+
+/// What the innermost source of `error` says.
+pub fn root_cause(error: &dyn std::error::Error) -> String {
+    error.source().map_or_else(|| error.to_string(), root_cause)
+}
+
 /// Lower-case hexadecimal.
 pub fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()

@@ -9,7 +9,7 @@ use jiff::{Span, SpanRelativeTo, Timestamp};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{ParseError, serde_as_text};
+use crate::{ParseError, serde_as_text, text};
 
 /// A length of time that a person chose or will read: `500ms`, `5m`, `1h 30m`, `7d`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -101,7 +101,7 @@ impl fmt::Display for Micros {
             micros if micros < 999_500.0 => (micros / 1e3, "ms"),
             micros => (micros / 1e6, "s"),
         };
-        let decimals = usize::from(value < 99.95) + usize::from(value < 9.995);
+        let decimals = text::decimals(value);
         f.pad(&format!("{value:.decimals$} {unit}"))
     }
 }

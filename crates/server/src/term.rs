@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use axum::Router;
+use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use crate::front::{Answerer, Front};
@@ -60,5 +61,14 @@ impl Office {
         let until = keep_until.clone();
         let keep = on_own_thread(move || keeper.run(until));
         tokio::join!(end, vital(keep), vital(conduct), vital(watch), vital(collect), vital(notify));
+    }
+}
+
+/// Ends the others with it, and passes its panic on.
+pub(crate) async fn until_one_ends<T: 'static>(mut tasks: JoinSet<T>) {
+    if let Some(Err(error)) = tasks.join_next().await
+        && error.is_panic()
+    {
+        std::panic::resume_unwind(error.into_panic());
     }
 }

@@ -1,12 +1,11 @@
-//! Latency history, and what else is asked about a stretch of the past.
+//! Latency history.
 
 use std::collections::HashMap;
-use std::ops::{Range, RangeInclusive};
+use std::ops::Range;
 
 use jiff::Timestamp;
-use railsight_analysis::Entry;
 use railsight_analysis::latency::{HostPeriod, Resolution};
-use railsight_model::{Event, FindingId, NodeName};
+use railsight_model::NodeName;
 
 use crate::sql::{Sql, Transaction, sql};
 use crate::{Store, StoreError};
@@ -120,65 +119,5 @@ impl Store {
             Ok((NodeName::lossy(&node), periods.ok_or_else(damaged)?))
         };
         rows.into_iter().filter_map(|(node, bytes)| Some((node, bytes?))).map(unpack).collect()
-    }
-
-    pub async fn finding(&self, id: FindingId) -> Result<Option<Entry>, StoreError> {
-        let query = sql("SELECT entry FROM findings WHERE id = $1").bind(i64::from(id.0));
-        Ok(self.records(query).await?.pop())
-    }
-
-    /// Latest first.
-    pub async fn findings_resolved_since(
-        &self,
-        since: Timestamp,
-        limit: u32,
-    ) -> Result<Vec<Entry>, StoreError> {
-        let query = sql(
-            "SELECT entry FROM findings WHERE resolved_at >= $1 ORDER BY resolved_at DESC LIMIT $2",
-        );
-        self.records(query.bind(since.as_millisecond()).bind(limit)).await
-    }
-
-    /// The latest `limit` of those in `time` that `is_wanted`, latest first.
-    pub async fn events_where(
-        &self,
-        time: RangeInclusive<Timestamp>,
-        limit: usize,
-        is_wanted: impl Fn(&Event) -> bool,
-    ) -> Result<Vec<Event>, StoreError> {
-        let (mut events, mut before) = (Vec::new(), (time.end().as_millisecond(), i64::MAX));
-        while events.len() < limit {
-            let page =
-                sql("SELECT at, id, event FROM events WHERE at >= $1 AND (at, id) < ($2, $3)
-                 ORDER BY at DESC, id DESC LIMIT 1024");
-            let page = page.bind(time.start().as_millisecond()).bind(before.0).bind(before.1);
-            let rows: Vec<(i64, i64, String)> = self.rows(page).await?;
-            let Some(&(at, id, _)) = rows.last() else { break };
-            before = (at, id);
-            for (_, _, json) in &rows {
-                events.extend(Some(serde_json::from_str(json)?).filter(&is_wanted));
-            }
-        }
-        events.truncate(limit);
-        Ok(events)
-    }
-
-    /// Those of these hosts and those of no host, latest first.
-    pub async fn events_during(
-        &self,
-        nodes: &[NodeName],
-        time: Range<Timestamp>,
-        limit: u32,
-    ) -> Result<Vec<Event>, StoreError> {
-        let query = sql("SELECT event FROM events WHERE at >= $2 AND at < $3
-             AND (node IS NULL OR node IN (SELECT value FROM json_each($1)))
-             ORDER BY at DESC, id DESC LIMIT $4")
-        .on_postgres(
-            "SELECT event FROM events WHERE at >= $2 AND at < $3
-             AND (node IS NULL OR node IN (SELECT json_array_elements_text($1::json)))
-             ORDER BY at DESC, id DESC LIMIT $4",
-        );
-        let query = query.bind(serde_json::to_string(nodes)?).bind(time.start.as_millisecond());
-        self.records(query.bind(time.end.as_millisecond()).bind(limit)).await
     }
 }

@@ -5,6 +5,8 @@
 
 mod backup;
 mod error;
+mod events;
+mod findings;
 mod history;
 mod notices;
 mod packing;

@@ -1,7 +1,6 @@
 //! Notifications that wait for their receivers, and what each receiver has been told.
 
 use jiff::Timestamp;
-use railsight_analysis::Entry;
 use railsight_api::random_bytes;
 use railsight_model::{Finding, FindingId, text};
 use serde::{Deserialize, Serialize};
@@ -19,6 +18,12 @@ pub struct ReceiverRecord {
     pub newest_finding: FindingId,
     /// The unresolved findings, each as of its latest notice, less its evidence.
     pub told: Vec<Finding>,
+}
+
+impl ReceiverRecord {
+    pub fn new_stream() -> String {
+        text::hex(&random_bytes::<8>())
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -83,7 +88,7 @@ pub(crate) async fn renew_streams(transaction: &mut Transaction<'_>) -> Result<(
     let all = sql("SELECT name, record FROM receivers");
     for (name, record) in transaction.rows::<(String, String)>(all).await? {
         let mut record: ReceiverRecord = serde_json::from_str(&record)?;
-        record.stream = text::hex(&random_bytes::<8>());
+        record.stream = ReceiverRecord::new_stream();
         let renew = sql("UPDATE receivers SET record = $1 WHERE name = $2");
         transaction.execute(renew.bind(json(&record)?).bind(name)).await?;
     }
@@ -105,30 +110,5 @@ impl Store {
     pub async fn notices(&self, receiver: &str) -> Result<Vec<Notice>, StoreError> {
         let all = sql("SELECT notice FROM notices WHERE receiver = $1 ORDER BY sequence");
         self.records(all.bind(receiver)).await
-    }
-
-    /// `F0` while there has been none.
-    pub async fn newest_finding(&self) -> Result<FindingId, StoreError> {
-        let newest = sql("SELECT COALESCE(MAX(id), 0) FROM findings");
-        let (newest,): (i64,) = self.rows(newest).await?.pop().unwrap_or_default();
-        Ok(FindingId(newest as u32))
-    }
-
-    /// Those of the `known` findings, and of all after `newest`, that have resolved.
-    pub async fn resolved_among(
-        &self,
-        known: &[FindingId],
-        newest: FindingId,
-    ) -> Result<Vec<Finding>, StoreError> {
-        let ranges = known.iter().map(|id| (i64::from(id.0), i64::from(id.0)));
-        let mut findings = Vec::new();
-        for (first, last) in Vec::from_iter(ranges.chain([(i64::from(newest.0) + 1, i64::MAX)])) {
-            let resolved = sql(
-                "SELECT entry FROM findings WHERE id BETWEEN $1 AND $2 AND resolved_at IS NOT NULL ORDER BY id",
-            );
-            let entries = self.records::<Entry>(resolved.bind(first).bind(last)).await?;
-            findings.extend(entries.into_iter().map(|entry| entry.finding));
-        }
-        Ok(findings)
     }
 }

@@ -1,10 +1,8 @@
-//! Reading back.
+//! Reading back what a server starts with.
 
 use jiff::Timestamp;
-use railsight_analysis::Entry;
 use railsight_analysis::ib::watch::Watch;
 use railsight_model::ib::SubnetId;
-use railsight_model::{Event, Finding, NodeName};
 use serde::de::DeserializeOwned;
 
 use crate::sql::{Sql, sql};
@@ -74,40 +72,6 @@ impl Store {
         Ok(())
     }
 
-    /// The latest events, oldest first.
-    pub async fn events(
-        &self,
-        node: Option<&NodeName>,
-        since: Timestamp,
-        limit: u32,
-    ) -> Result<Vec<Event>, StoreError> {
-        let query = sql(match node {
-            Some(_) => {
-                "SELECT event FROM events WHERE node = $1 AND at >= $2 ORDER BY at DESC, id DESC LIMIT $3"
-            }
-            None => {
-                "SELECT event FROM events WHERE $1 IS NULL AND at >= $2 ORDER BY at DESC, id DESC LIMIT $3"
-            }
-        });
-        self.oldest_first(
-            query.bind(node.map(NodeName::as_str)).bind(since.as_millisecond()).bind(limit),
-        )
-        .await
-    }
-
-    /// The findings that were resolved last, latest first.
-    pub async fn resolved_findings(&self, limit: u32) -> Result<Vec<Finding>, StoreError> {
-        let query = sql(
-            "SELECT entry FROM findings WHERE resolved_at IS NOT NULL ORDER BY resolved_at DESC LIMIT $1",
-        );
-        Ok(self
-            .records::<Entry>(query.bind(limit))
-            .await?
-            .into_iter()
-            .map(|entry| entry.finding)
-            .collect())
-    }
-
     /// `query` selects one column, of JSON.
     pub(crate) async fn records<T: DeserializeOwned>(
         &self,
@@ -115,13 +79,6 @@ impl Store {
     ) -> Result<Vec<T>, StoreError> {
         let rows: Vec<(String,)> = self.rows(query).await?;
         rows.iter().map(|(json,)| Ok(serde_json::from_str(json)?)).collect()
-    }
-
-    async fn oldest_first<T: DeserializeOwned>(
-        &self,
-        newest_first: Sql,
-    ) -> Result<Vec<T>, StoreError> {
-        Ok(self.records(newest_first).await?.into_iter().rev().collect())
     }
 }
 

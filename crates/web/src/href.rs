@@ -5,6 +5,8 @@ use std::fmt::{self, Display};
 use railsight_model::{DeviceRef, FindingId, NodeName, PathId, Subject};
 use url::form_urlencoded;
 
+use crate::map::port_or_address;
+
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Href {
     path: String,
@@ -80,13 +82,8 @@ impl Href {
 
     /// By the first end that says enough.
     pub(crate) fn cable(ends: &[DeviceRef]) -> Option<Self> {
-        let by_port = |end: &DeviceRef| {
-            let port = end.port.as_ref().map(crate::map::port_name);
-            Some(Self::switch_cable(
-                device_id(end)?,
-                port.or(end.address.map(|it| it.to_string()))?,
-            ))
-        };
+        let by_port =
+            |end: &DeviceRef| Some(Self::switch_cable(device_id(end)?, port_or_address(end)?));
         let by_switches = || {
             let [near, far] = [ends.first()?, ends.get(1)?].map(device_id);
             Some(Self::to("/link").with("switch", near?).with("to", far?))

@@ -1,28 +1,30 @@
-//! Calls the API, and turns what can go wrong into a cause and a cure.
+//! Calls the API.
 
 mod bandwidth;
+mod error;
 mod ethernet;
 mod explain;
+mod server_url;
 mod subnets;
 mod topology;
 mod traffic;
 
-use std::fmt;
 use std::net::SocketAddr;
-use std::path::{Path, PathBuf};
-use std::str::FromStr;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use railsight_model::{Finding, FindingId, NodeName, ParseError, Period, Problem, text};
+use railsight_model::text::{self, root_cause};
+use railsight_model::{Finding, FindingId, NodeName, Period, Problem};
 use reqwest::header::{HeaderMap, RETRY_AFTER};
 use reqwest::{Certificate, Method, RequestBuilder, StatusCode};
 use serde::de::DeserializeOwned;
-use url::Url;
 
+pub use self::error::ClientError;
+pub use self::server_url::ServerUrl;
 use crate::{
-    DEFAULT_SERVER_PORT, ErrorBody, EventBatch, EventList, EventQuery, EventReceipt, FindingList,
-    FindingQuery, HostDetail, ModeRequest,
+    ErrorBody, EventBatch, EventList, EventQuery, EventReceipt, FindingList, FindingQuery,
+    HostDetail, ModeRequest,
 };
 use crate::{
     PathList, PathQuery, ProbeAccess, Secret, SilenceRequest, Status, SyncRequest, SyncResponse,
@@ -34,74 +36,6 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// Asked before every request, so that a token may appear or change while an agent runs.
 pub type TokenSource = Arc<dyn Fn() -> Option<Secret> + Send + Sync>;
-
-/// `http://HOST:PORT` or `https://HOST:PORT`, perhaps with a path prefix.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct ServerUrl(Url);
-
-impl ServerUrl {
-    /// As `getaddrinfo` takes them: an IPv6 address has no brackets.
-    pub fn host_and_port(&self) -> (&str, u16) {
-        let host = self.0.host_str().unwrap_or_default().trim_matches(['[', ']']);
-        (host, self.0.port_or_known_default().unwrap_or(DEFAULT_SERVER_PORT))
-    }
-}
-
-impl FromStr for ServerUrl {
-    type Err = ParseError;
-
-    /// A bare `HOST` or `HOST:PORT` means plain HTTP.
-    fn from_str(text: &str) -> Result<Self, ParseError> {
-        let full = match text {
-            _ if text.contains("://") => text.into(),
-            _ if text.contains(':') && !text.ends_with(']') => format!("http://{text}"),
-            _ => format!("http://{text}:{DEFAULT_SERVER_PORT}"),
-        };
-        let url = Url::parse(&full).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        url.map(Self)
-            .ok_or_else(|| ParseError::new(text, "a server URL such as http://10.0.0.1:5028"))
-    }
-}
-
-impl fmt::Display for ServerUrl {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.0.as_str().trim_end_matches('/'))
-    }
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum ClientError {
-    #[error("cannot use {} as a certificate authority: {cause}. Give a PEM file", .file.display())]
-    Authority { file: PathBuf, cause: String },
-    #[error("cannot set up HTTPS: {0}. Install the system's CA certificates, or pass --ca-file")]
-    Setup(String),
-    #[error(
-        "cannot reach the server at {server}: {cause}. Start one with `railsight up`, or name yours with --server or RAILSIGHT_SERVER"
-    )]
-    Unreachable { server: ServerUrl, cause: String },
-    #[error(
-        "cannot trust the server at {server}: {cause}. Pass the authority that signed its certificate with --ca-file; the certificate must name this host and not be a CA itself"
-    )]
-    Untrusted { server: ServerUrl, cause: String },
-    #[error(
-        "the server at {0} wants a token, and none was given or found on this machine. Set RAILSIGHT_TOKEN or pass --token-file; the server keeps its tokens in its data folder"
-    )]
-    NoToken(ServerUrl),
-    #[error(
-        "the server at {0} does not accept this token. Set RAILSIGHT_TOKEN or --token-file to one from the server's data folder: `agent-token` for agents, `read-token` or `token` for people"
-    )]
-    WrongToken(ServerUrl),
-    #[error("{message}")]
-    Refused { status: u16, message: String },
-    #[error(
-        "the server at {server} has more requests waiting than it can store. Try again in {retry_after}"
-    )]
-    Busy { server: ServerUrl, retry_after: Period },
-    #[error(
-        "{server} did not answer as a railsight server does: {cause}. Check the port (an agent listens on 5027, the server on 5028) and whether it is http or https"
-    )]
-    Foreign { server: ServerUrl, cause: String },
-}
 
 /// The cryptography behind TLS, at both ends.
 #[expect(
@@ -321,24 +255,5 @@ fn read_certificates(file: &Path) -> Result<Vec<Certificate>, ClientError> {
             Err(unusable("it holds no certificate".into()))
         }
         parsed => parsed.map_err(|error| unusable(root_cause(&error))),
-    }
-}
-
-fn root_cause(error: &dyn std::error::Error) -> String {
-    error.source().map_or_else(|| error.to_string(), root_cause)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_server_may_be_named_briefly() {
-        let full = |text: &str| text.parse::<ServerUrl>().map(|url| url.to_string()).ok();
-        assert_eq!(full("head").unwrap(), "http://head:5028");
-        assert_eq!(full("head:81").unwrap(), "http://head:81");
-        assert_eq!(full("[::1]").unwrap(), "http://[::1]:5028");
-        assert_eq!(full("https://head/railsight/").unwrap(), "https://head/railsight");
-        assert_eq!(full("ftp://head"), None);
     }
 }

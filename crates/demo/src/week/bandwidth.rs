@@ -98,7 +98,7 @@ impl Night {
 }
 
 fn at_size(run: &Sample, size: u64, speed: Speed) -> Sample {
-    let moved = size as f64 * 2.0 * f64::from(RANKS - 1) / f64::from(RANKS);
+    let moved = size as f64 * run.collective.bus_factor(RANKS);
     let micros = speed.start_up_us + moved / speed.peak_gb_per_s / 1e3;
     Sample {
         size_bytes: Some(size),

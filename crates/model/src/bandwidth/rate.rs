@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::ParseError;
+use crate::{ParseError, text};
 
 /// In units of 10⁹ bytes a second, as nccl-tests prints it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd, Serialize, Deserialize, ToSchema)]
@@ -81,7 +81,7 @@ impl fmt::Display for Bandwidth {
             giga if giga >= 0.000_999_5 => (giga * 1e3, "MB/s"),
             giga => (giga * 1e6, "kB/s"),
         };
-        let decimals = usize::from(value < 99.95) + usize::from(value < 9.995);
+        let decimals = text::decimals(value);
         f.pad(&format!("{value:.decimals$} {unit}"))
     }
 }

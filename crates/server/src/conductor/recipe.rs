@@ -1,6 +1,5 @@
 //! What a pass measures, and the jobs that follow from that for one pair.
 
-use railsight_analysis::bandwidth::Question;
 use railsight_api::{Pairing, PassRequest};
 use railsight_model::{
     ByteSize, Collective, Host, Job, JobEnd, JobId, LinkState, Network, Nic, Period, RailName,
@@ -61,7 +60,7 @@ impl Recipe {
             check_requirement("preflight", requirement)?;
             let size = requirement
                 .size_bytes
-                .or(requirement.collective.is_nccl().then_some(Question::USUAL_SIZE));
+                .or(requirement.collective.is_nccl().then_some(Requirement::USUAL_SIZE));
             (recipe.min_size, recipe.max_size) = (size, size);
             recipe.asked = vec![requirement.collective];
             recipe.per_rail |= requirement.rail.is_some();

@@ -28,6 +28,7 @@ use self::roots::Sink;
 pub(crate) use self::views::trouble;
 use crate::fleet::{Fleet, Refusal};
 use crate::keeper::Handle;
+use crate::term::until_one_ends;
 use crate::traffic::Collector;
 
 const FLOWS_OF_A_ROOT: usize = 8;
@@ -155,11 +156,7 @@ pub(crate) async fn watch(handle: Handle, flows: Arc<Collector>) {
     let asking = handle.ethernet.policy.asked().map(|switch| ask(switch.clone(), handle.clone()));
     let mut tasks: JoinSet<_> = asking.collect();
     tasks.spawn(crate::on_own_thread(move || keep_looking(handle, flows)));
-    if let Some(Err(error)) = tasks.join_next().await
-        && error.is_panic()
-    {
-        std::panic::resume_unwind(error.into_panic());
-    }
+    until_one_ends(tasks).await;
 }
 
 async fn ask(switch: Switch, handle: Handle) {

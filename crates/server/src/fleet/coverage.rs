@@ -78,7 +78,7 @@ impl Fleet {
         for status in self.status(now).hosts.into_iter().filter(|it| it.state != HostState::Retired)
         {
             let Some(record) = self.records.get(&status.node) else { continue };
-            let host = self.fabric.hosts.get(&status.node).unwrap_or(&record.host);
+            let host = self.as_planned(record);
             let is_of_interest = |nic: &&Nic| {
                 nic.network.is_some() || nic.rdma.is_some() && nic.state == LinkState::Up
             };

@@ -8,9 +8,7 @@ use jiff::Timestamp;
 use railsight_analysis::explain::{Inquiry, Jam, Job, Surroundings, Window};
 use railsight_analysis::latency::Resolution;
 use railsight_api::ExplainRequest;
-use railsight_model::{
-    Fabric, Finding, Guid, Host, Nic, NodeName, Period, Subject, Transport, text,
-};
+use railsight_model::{Finding, Guid, Host, Nic, NodeName, Period, Subject, Transport, text};
 
 use super::crossings::Crossings;
 use super::{Fleet, Refusal, expand};
@@ -140,9 +138,5 @@ impl Fleet {
             inquiry
                 .note_unwatched("probes over UDP say nothing of RDMA's own queues and NICs".into());
         }
-    }
-
-    pub(crate) fn fabric(&self) -> &Fabric {
-        &self.fabric
     }
 }

@@ -10,6 +10,7 @@ mod ethernet;
 mod events;
 mod explain;
 mod figures;
+mod hosts;
 mod latency;
 mod locating;
 mod operator;
@@ -235,6 +236,10 @@ impl Fleet {
         if let Some(host) = self.fabric.hosts.get(node) {
             host.probed_nics().for_each(|nic| self.measurements.excuse(host.nic_id(nic), until));
         }
+    }
+
+    pub(crate) fn policy(&self) -> &Policy {
+        &self.policy
     }
 
     pub(crate) fn host_count(&self) -> usize {

@@ -82,9 +82,7 @@ impl Fleet {
                     .network
                     .filter(|network| wanted && self.policy.plan.networks.contains(network));
             }
-            self.subnets.seating.place(&mut host);
-            self.add_cables(&mut host);
-            host
+            self.with_cables(host)
         };
         active().map(host).collect()
     }

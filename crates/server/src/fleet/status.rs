@@ -40,9 +40,7 @@ impl Fleet {
         now: Timestamp,
     ) -> Result<HostDetail, Refusal> {
         let record = self.record(node)?;
-        let mut host = record.host.clone();
-        self.subnets.seating.place(&mut host);
-        self.add_cables(&mut host);
+        let host = self.with_cables(record.host.clone());
         let rail =
             |nic| Some((host.nic_id(nic).nic, self.layout.rails.get(&host.nic_id(nic))?.clone()));
         Ok(HostDetail {
@@ -68,7 +66,7 @@ impl Fleet {
         now: Timestamp,
     ) -> HostStatus {
         let node = &record.host.name;
-        let host = self.fabric.hosts.get(node).unwrap_or(&record.host);
+        let host = self.as_planned(record);
         let last_seen_at = self.cursors.get(node).map_or(now, |cursor| cursor.last_seen);
         let told = |what: &str| {
             let until = record

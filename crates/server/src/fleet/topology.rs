@@ -48,12 +48,8 @@ impl Fleet {
 
     /// With all that is known of its leaves. Where it hears none, its first routers stand in.
     fn cabled(&self, reported: &Host) -> Host {
-        let mut host = self.fabric.hosts.get(&reported.name).cloned().unwrap_or_else(|| {
-            let mut host = reported.clone();
-            self.subnets.seating.place(&mut host);
-            self.add_cables(&mut host);
-            host
-        });
+        let planned = self.fabric.hosts.get(&reported.name).cloned();
+        let mut host = planned.unwrap_or_else(|| self.with_cables(reported.clone()));
         let on_gpu_network = host.probed_nics().filter(|nic| nic.network == Some(Network::Gpu));
         let hears_a_leaf = on_gpu_network.flat_map(Nic::leaves).count() > 0;
         for nic in host.inventory.nics.iter_mut().filter(|_| !hears_a_leaf) {

@@ -4,11 +4,11 @@ use std::cmp::Reverse;
 
 use jiff::Timestamp;
 use railsight_analysis::Track;
-use railsight_api::{HostMode, PathList, PathState, PathStatus};
-use railsight_model::{Finding, Host, NodeName, PathId, Subject};
+use railsight_api::{PathList, PathState, PathStatus};
+use railsight_model::{Finding, NodeName, PathId, Subject};
 
+use super::Fleet;
 use super::crossings::Crossings;
-use super::{Fleet, Refusal};
 
 impl Fleet {
     /// Open and silenced ones, worst first.
@@ -18,10 +18,6 @@ impl Fleet {
 
     pub(crate) fn reports_stored(&self) -> u64 {
         self.reports_stored
-    }
-
-    pub(crate) fn knows(&self, node: &NodeName) -> Result<(), Refusal> {
-        self.record(node).map(|_| ())
     }
 
     pub(crate) fn paths(&self, node: Option<&NodeName>, limit: usize, now: Timestamp) -> PathList {
@@ -58,12 +54,6 @@ impl Fleet {
         });
         let shown = tracks.iter().take(limit).map(|track| self.path_status(track, now));
         PathList { total: tracks.len(), paths: shown.collect() }
-    }
-
-    /// Every host that is not retired. Those in service have the cables that switches tell of.
-    pub(crate) fn present_hosts(&self) -> impl Iterator<Item = &Host> {
-        let records = self.records.values().filter(|it| it.service.mode != HostMode::Retired);
-        records.map(|record| self.fabric.hosts.get(&record.host.name).unwrap_or(&record.host))
     }
 
     pub(super) fn path_status(&self, track: &Track, now: Timestamp) -> PathStatus {

@@ -42,7 +42,7 @@ impl Refusal {
 
 impl From<StoreError> for ApiError {
     fn from(error: StoreError) -> Self {
-        Self::new(StatusCode::SERVICE_UNAVAILABLE, error)
+        Refusal::from(error).into()
     }
 }
 

@@ -78,7 +78,7 @@ impl Handle {
     ) -> Result<T, Refusal> {
         let (tell, told) = oneshot::channel();
         self.note(|fleet, now| drop(tell.send(note(fleet, now))));
-        told.await.map_err(|_| Refusal::Unavailable("the server is shutting down".into()))
+        told.await.map_err(|_| shutting_down())
     }
 
     /// Replaces all that `watcher` has said is wrong. The next review opens and resolves findings.
@@ -102,9 +102,7 @@ impl Handle {
         self.jobs
             .try_send(Job { origin, decide: Box::new(decide), done })
             .map_err(|_| self.turn_away())?;
-        outcome
-            .await
-            .unwrap_or_else(|_| Err(Refusal::Unavailable("the server is shutting down".into())))
+        outcome.await.unwrap_or_else(|_| Err(shutting_down()))
     }
 
     /// The same, for a decision that has more to say than its changes.
@@ -122,4 +120,8 @@ impl Handle {
         self.change(origin, decide).await?;
         told.await.map_err(|error| Refusal::Unavailable(error.to_string()))
     }
+}
+
+fn shutting_down() -> Refusal {
+    Refusal::Unavailable("the server is shutting down".into())
 }

@@ -244,7 +244,7 @@ impl Keeper {
                 tracing::error!("{error}. Agents keep their reports until it works again");
             }
             fleet.change(|fleet| fleet.was_deaf_until(now));
-            return Err(Refusal::Unavailable(error.to_string()));
+            return Err(error.into());
         }
         for change in &changes {
             if let Change::Event(event) = change

@@ -20,7 +20,6 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
-use railsight_api::random_bytes;
 use railsight_model::{Finding, text};
 use railsight_store::{Change, Notice, NoticeChange, ReceiverRecord, Store, StoreError};
 use tokio::task::JoinSet;
@@ -36,6 +35,7 @@ use self::webhook::Message;
 use crate::Policy;
 use crate::fleet::Refusal;
 use crate::keeper::{Handle, Origin};
+use crate::term::until_one_ends;
 
 const LOOK_EVERY: Duration = Duration::from_millis(500);
 const IDLE_PAUSE: Duration = Duration::from_millis(100);
@@ -75,7 +75,7 @@ pub(crate) async fn restore(
             Some(record) => record,
             None => {
                 let record = ReceiverRecord {
-                    stream: text::hex(&random_bytes::<8>()),
+                    stream: ReceiverRecord::new_stream(),
                     last_sequence: 0,
                     newest_finding: store.newest_finding().await?,
                     told: Vec::new(),
@@ -101,11 +101,7 @@ pub(crate) async fn run(handle: Handle) {
         tasks.spawn(courier.clone().watch(handle.clone()));
         tasks.spawn(courier.clone().deliver(handle.clone()));
     }
-    if let Some(Err(error)) = tasks.join_next().await
-        && error.is_panic()
-    {
-        std::panic::resume_unwind(error.into_panic());
-    }
+    until_one_ends(tasks).await;
 }
 
 impl Courier {
@@ -135,8 +131,7 @@ impl Courier {
         let mut tracker = self.state.lock().0.clone();
         let unresolved = handle.fleet().findings();
         let (missing, newest) = (tracker.missing_from(&unresolved), tracker.newest_finding());
-        let resolved = handle.store.resolved_among(&missing, newest).await;
-        let resolved = resolved.map_err(|error| Refusal::Unavailable(error.to_string()))?;
+        let resolved = handle.store.resolved_among(&missing, newest).await?;
         let notices = tracker.review(&unresolved, &resolved, handle.now());
         if !notices.is_empty() || tracker.newest_finding() != newest {
             self.store(handle, NoticeChange::Add(tracker.record().into(), notices.clone())).await?;

@@ -96,7 +96,7 @@ impl Receiver {
             Err(error) if error.is_timeout() => {
                 Err(failure(format!("no answer in {} s", TIMEOUT.as_secs())))
             }
-            Err(error) => Err(failure(root_cause(&error.without_url()))),
+            Err(error) => Err(failure(printable_cause(&error.without_url()))),
         }
     }
 }
@@ -187,7 +187,7 @@ fn client(url: &Url, ca_file: Option<&Path>) -> Result<Client, String> {
     };
     builder.build().map_err(|error| {
         let cure = "Install the system's CA certificates, or set `ca_file`";
-        format!("cannot set up HTTPS: {}. {cure}", root_cause(&error))
+        format!("cannot set up HTTPS: {}. {cure}", printable_cause(&error))
     })
 }
 
@@ -205,6 +205,6 @@ fn read_secret(key: &str, file: &Path) -> Result<Secret, String> {
     Ok(secret)
 }
 
-fn root_cause(error: &dyn std::error::Error) -> String {
-    error.source().map_or_else(|| text::printable(&error.to_string()).into_owned(), root_cause)
+fn printable_cause(error: &dyn std::error::Error) -> String {
+    text::printable(&text::root_cause(error)).into_owned()
 }

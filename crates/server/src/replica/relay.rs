@@ -9,6 +9,7 @@ use axum::extract::Request;
 use axum::http::{HeaderMap, HeaderValue};
 use axum::response::Response;
 use hyper::body::Incoming;
+use railsight_model::text::root_cause;
 use railsight_store::Leader;
 use tokio_util::sync::CancellationToken;
 
@@ -86,8 +87,4 @@ fn drop_hop_headers(headers: &mut HeaderMap) {
     for name in ["connection", "expect", "keep-alive", "te", "transfer-encoding", "upgrade"] {
         headers.remove(name);
     }
-}
-
-fn root_cause(error: &dyn Error) -> String {
-    error.source().map_or_else(|| error.to_string(), root_cause)
 }

@@ -19,6 +19,7 @@ use tokio::time::{Instant, MissedTickBehavior, interval_at};
 
 pub use self::policy::FlowPolicy;
 use crate::keeper::Handle;
+use crate::term::until_one_ends;
 
 /// Bad datagrams are all counted, but the log hears of them no more often than this.
 const COMPLAIN_EVERY: Duration = Duration::from_secs(60);
@@ -117,11 +118,7 @@ impl Collector {
         }
         let mut tasks: JoinSet<_> = (0..sockets).map(|place| self.clone().listen(place)).collect();
         tasks.spawn(self.review_each_period());
-        if let Some(Err(error)) = tasks.join_next().await
-            && error.is_panic()
-        {
-            std::panic::resume_unwind(error.into_panic());
-        }
+        until_one_ends(tasks).await;
     }
 
     async fn listen(self: Arc<Self>, place: usize) {

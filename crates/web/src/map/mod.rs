@@ -84,6 +84,11 @@ pub(crate) fn port_name(port: &PortLabel) -> String {
     }
 }
 
+/// A router's port may be known by its address alone.
+pub(crate) fn port_or_address(end: &DeviceRef) -> Option<String> {
+    end.port.as_ref().map(port_name).or_else(|| Some(end.address?.to_string()))
+}
+
 #[derive(Default)]
 pub(crate) struct Map {
     cables: Vec<Cable>,

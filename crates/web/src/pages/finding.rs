@@ -1,7 +1,7 @@
 //! One finding: where, since when, what now, and how we know.
 
 use maud::{Markup, html};
-use railsight_model::{Diagnosis, Finding, FindingKind, FindingState, RetestState, Subject};
+use railsight_model::{Diagnosis, Finding, FindingKind, FindingState, RetestState, Subject, text};
 use railsight_server::{Refusal, Role};
 
 use super::{bandwidth, congestion, link, topology};
@@ -59,11 +59,9 @@ fn place(map: &Map, subject: &Subject, spots: &[Spot]) -> Markup {
     let name = match subject {
         Subject::Host { node } => node.to_string(),
         Subject::Nic(port) => port.to_string(),
-        Subject::Path { ends } => Vec::from_iter(ends.iter().map(ToString::to_string)).join(" ↔ "),
-        Subject::Link { ends } => Vec::from_iter(ends.iter().map(ToString::to_string)).join(" ↔ "),
-        Subject::Pair { nodes } => {
-            Vec::from_iter(nodes.iter().map(ToString::to_string)).join(" ↔ ")
-        }
+        Subject::Path { ends } => text::between(ends),
+        Subject::Link { ends } => text::between(ends),
+        Subject::Pair { nodes } => text::between(nodes),
         Subject::Rail { rail } => format!("rail {rail}"),
         Subject::Class { class } => class.clone(),
         Subject::Pipeline => "the bandwidth tests".into(),

@@ -6,7 +6,7 @@ use railsight_model::{NodeName, text};
 use railsight_server::Refusal;
 
 use crate::href::Href;
-use crate::map::{CableIx, Lens, Map, Paint, Spot, port_name};
+use crate::map::{CableIx, Lens, Map, Paint, Spot, port_name, port_or_address};
 use crate::parts::frame::Section;
 use crate::parts::table::{Cell, Table, rows_wanted};
 use crate::parts::tone::Tone;
@@ -108,7 +108,7 @@ fn find(view: &View, map: &Map) -> Result<CableIx, Detour> {
 pub(super) fn ends(map: &Map, cable: CableIx) -> Markup {
     let end = |side: usize| {
         let (device, end) = (&map[map.ends(cable)[side]], &map[cable].ends[side].device);
-        let port = end.port.as_ref().map(port_name).or_else(|| Some(end.address?.to_string()));
+        let port = port_or_address(end);
         html! { div {
             span.faint { (device.role()) }
             b { (words::link(&device.name, device.href())) }

@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 use railsight_api::SubnetStatus;
 use railsight_model::ib::SmState;
-use railsight_model::{DeviceRef, Pkey, Subject, text};
+use railsight_model::{Pkey, Subject, text};
 
 use super::topology;
 use crate::href::Href;
@@ -99,11 +99,9 @@ fn partitions(view: &View, subnets: &[SubnetStatus]) -> Markup {
 fn missing(view: &View, subnets: &[SubnetStatus]) -> Markup {
     let details = subnets.iter().filter_map(|subnet| view.desk.subnet(subnet.id).ok());
     let rows = details.flat_map(|it| it.missing.into_iter().map(move |link| (it.status.id, link)));
-    let name =
-        |ends: &[DeviceRef]| Vec::from_iter(ends.iter().map(|it| it.to_string())).join(" ↔ ");
     Table::new("missing", "Cables that were there, and are not", rows)
         .column("Subnet", |(id, _)| Cell::text(id))
-        .column("Cable", |(_, it)| Cell::link(name(&it.ends), Href::cable(&it.ends)))
+        .column("Cable", |(_, it)| Cell::link(text::between(&it.ends), Href::cable(&it.ends)))
         .column("Gone", |(_, it)| Cell::ago(it.since, view.now))
         .show_if_any(view)
 }

@@ -7,7 +7,7 @@ use railsight_server::Refusal;
 
 use super::topology;
 use crate::href::Href;
-use crate::map::{CableIx, DeviceIx, Lens, Map, Paint, Selection, Spot, port_name};
+use crate::map::{CableIx, DeviceIx, Lens, Map, Paint, Selection, Spot, port_or_address};
 use crate::parts::frame::Section;
 use crate::parts::table::{Cell, Table, rows_wanted};
 use crate::parts::tone::Tone;
@@ -126,8 +126,7 @@ fn cabled(
 
 fn cable_table(view: &View, map: &Map, paint: &Paint, device: DeviceIx) -> Markup {
     let port = |cable: CableIx, side: usize| {
-        let end = &map[cable].ends[map.side(cable, device) ^ side].device;
-        end.port.as_ref().map(port_name).or_else(|| Some(end.address?.to_string()))
+        port_or_address(&map[cable].ends[map.side(cable, device) ^ side].device)
     };
     let mut cables = map[device].cables.clone();
     cables.sort_by_cached_key(|&it| {

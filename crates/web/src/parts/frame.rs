@@ -6,7 +6,7 @@ use maud::{DOCTYPE, Markup, html};
 use railsight_model::Severity;
 use railsight_server::Role;
 
-use super::words::ago;
+use super::words::{ago, clock};
 use crate::http::asset;
 use crate::view::{Page, View};
 
@@ -106,7 +106,7 @@ pub(crate) fn around(view: &View, page: &Page) -> Markup {
         }
         footer {
             span #made-at {
-                "As of " time datetime=(view.now) { (view.now.strftime("%Y-%m-%d %H:%M:%S")) }
+                "As of " time datetime=(view.now) { (clock(view.now)) }
                 ". All times are UTC."
             }
             span { "railsight " (env!("CARGO_PKG_VERSION")) }

@@ -8,7 +8,7 @@ use super::table::{Cell, Table};
 use super::unit::Unit;
 use crate::href::Href;
 
-pub(crate) fn device_href(port: &PortLoad) -> Href {
+fn device_href(port: &PortLoad) -> Href {
     match port.device_type {
         DeviceType::Host => Href::host(&NodeName::lossy(&port.device)),
         DeviceType::Switch => Href::switch(&port.device),

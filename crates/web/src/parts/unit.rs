@@ -66,7 +66,7 @@ pub(crate) fn counted(number: usize, noun: &str) -> String {
 
 /// About three significant digits, without zeros at the end.
 pub(crate) fn digits(value: f64) -> String {
-    let decimals = usize::from(value < 99.95) + usize::from(value < 9.995);
+    let decimals = text::decimals(value);
     let text = format!("{value:.decimals$}");
     if decimals == 0 { text } else { text.trim_end_matches('0').trim_end_matches('.').into() }
 }

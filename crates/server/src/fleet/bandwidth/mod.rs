@@ -12,7 +12,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use railsight_analysis::bandwidth::{BandwidthSuspicions, HostFacts, Matrix, Meshes, Outlook};
 use railsight_api::HostMode;
-use railsight_model::{Host, Layout, NodeName};
+use railsight_model::NodeName;
 use railsight_store::{LogEntry, Spending};
 
 pub(crate) use self::decisions::{check_requirement, expand};
@@ -100,33 +100,6 @@ impl Fleet {
             been_direct: been_direct.collect(),
         };
         Some(BandwidthSuspicions::new(self.outlook(now), &hosts))
-    }
-
-    /// A host in service whose agent is reporting, or else why it is not.
-    pub(crate) fn available_host(&self, node: &NodeName, now: Timestamp) -> Result<&Host, String> {
-        let (record, cursor) =
-            self.records.get(node).zip(self.cursors.get(node)).ok_or("it has no agent")?;
-        match record.service.mode {
-            HostMode::Retired => Err("it is retired".into()),
-            HostMode::Maintenance => Err("it is in maintenance".into()),
-            HostMode::Active if self.is_silent(cursor, now) => Err("its agent is silent".into()),
-            HostMode::Active => Ok(self.fabric.hosts.get(node).unwrap_or(&record.host)),
-        }
-    }
-
-    pub(crate) fn hosts_in_service(&self) -> impl Iterator<Item = &NodeName> {
-        self.records
-            .iter()
-            .filter(|(_, record)| record.service.mode == HostMode::Active)
-            .map(|(node, _)| node)
-    }
-
-    pub(crate) fn layout(&self) -> &Layout {
-        &self.layout
-    }
-
-    pub(crate) fn policy(&self) -> &crate::Policy {
-        &self.policy
     }
 
     pub(crate) fn stored_spending(&self) -> &Spending {
