@@ -15,6 +15,8 @@
 
 mod bench;
 mod board;
+mod chance;
+mod fault;
 mod large;
 mod metrics;
 mod outbox;

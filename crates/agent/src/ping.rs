@@ -13,9 +13,10 @@ use railsight_model::{ProbeSettings, Problem, Route, Summary, Timing, Transport,
 use serde::Serialize;
 use tokio::task::{JoinSet, block_in_place};
 
+use crate::fault::Fault;
 use crate::peer::{Answer, Key, Request, dial};
 use crate::rdma::{self, Rdma};
-use crate::round::{Fault, Round};
+use crate::round::Round;
 use crate::survey::{look_once, no_rdma};
 use crate::{Settings, TransportChoice, udp};
 

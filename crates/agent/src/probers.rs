@@ -6,12 +6,13 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use railsight_api::{AssignedPath, Assignment, random_bytes};
+use railsight_api::{AssignedPath, Assignment};
 use railsight_model::{PathId, ProbeSettings};
 use tokio::sync::watch;
 use tokio::time::{MissedTickBehavior, interval, sleep};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
+use crate::chance::some_of;
 use crate::{Shared, rdma, udp};
 
 /// How often a cross-rail path that has never answered is tried again.
@@ -94,7 +95,7 @@ async fn probe_rdma(assigned: AssignedPath, settings: ProbeSettings, shared: Arc
         let next_round = async {
             ticks.tick().await;
             // At a fixed moment, a round would meet the same other rounds and periodic jobs every time.
-            sleep(spread * u32::from(u16::from_ne_bytes(random_bytes())) / (1 << 16)).await;
+            sleep(some_of(spread)).await;
         };
         prober.rest(next_round).await;
         let Some(key) = shared.keys.cluster_key() else { continue };

@@ -10,7 +10,8 @@ use railsight_formats::exposition::{Exposition, Labels};
 use railsight_model::{Inventory, NodeName, PathResult, Report, Timing};
 
 use crate::board::Board;
-use crate::round::{Fault, Round, Sample};
+use crate::fault::Fault;
+use crate::round::{Round, Sample};
 use crate::{metrics, telemetry, unifabric};
 
 #[derive(Default)]

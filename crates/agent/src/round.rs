@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
-use railsight_model::{Failure, LargeProbes, Micros, Operation, PathId, PathResult, Timing};
+use railsight_model::{LargeProbes, Micros, Operation, PathId, PathResult, Timing};
 use railsight_wire::echo::FIRST_TTL;
+
+use crate::fault::Fault;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Round {
@@ -37,32 +39,6 @@ pub(crate) struct Sample {
     pub operation: Operation,
     pub round_trip: Duration,
     pub timing: Timing,
-}
-
-/// A failure, and the particulars that do not belong in a metric label.
-#[derive(Clone, Debug, serde::Serialize, serde::Deserialize, thiserror::Error)]
-#[error("{failure}: {detail}")]
-pub(crate) struct Fault {
-    pub failure: Failure,
-    pub detail: String,
-}
-
-impl Fault {
-    pub(crate) fn new(failure: Failure, detail: impl ToString) -> Self {
-        Self { failure, detail: detail.to_string() }
-    }
-
-    /// For a fault that the other end reported.
-    pub(crate) fn at_the_peer(self) -> Self {
-        Self { detail: format!("at the peer, {}", self.detail), ..self }
-    }
-}
-
-/// Does `work` on another thread than the one that answers peers.
-pub(crate) async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T, Fault> + Send + 'static,
-) -> Result<T, Fault> {
-    tokio::task::spawn_blocking(work).await.map_err(|error| Fault::new(Failure::Other, error))?
 }
 
 impl Round {

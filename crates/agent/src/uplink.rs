@@ -12,6 +12,7 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 
 use crate::Shared;
+use crate::chance::some_of;
 use crate::outbox::Outbox;
 
 /// A server that is still starting may not have left its token where we look.
@@ -239,10 +240,6 @@ impl Uplink {
             self.trouble = Some((message, Instant::now()));
         }
     }
-}
-
-fn some_of(interval: Duration) -> Duration {
-    interval * u32::from(u16::from_ne_bytes(random_bytes())) / u32::from(u16::MAX)
 }
 
 /// Waiting will not cure these.

@@ -13,7 +13,7 @@ use tokio::net::TcpStream;
 use tokio::time::timeout;
 
 use super::{Answer, Request};
-use crate::round::Fault;
+use crate::fault::Fault;
 
 /// Everything but an inventory is far smaller.
 const MAX_MESSAGE_BYTES: u32 = 2048;

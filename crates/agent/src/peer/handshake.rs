@@ -20,7 +20,7 @@ use tokio::time::timeout;
 
 use super::channel::unreachable;
 use super::{Channel, Key, Keys, Rejection};
-use crate::round::Fault;
+use crate::fault::Fault;
 
 const TIMEOUT: Duration = Duration::from_secs(3);
 /// For a path whose queues may still be full from a stream.

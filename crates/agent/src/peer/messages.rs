@@ -7,7 +7,7 @@ use railsight_verbs::RemoteMemory;
 use railsight_verbs::cm::Ticket;
 use serde::{Deserialize, Serialize};
 
-use crate::round::Fault;
+use crate::fault::Fault;
 use crate::trace::BackOrder;
 
 #[derive(Debug, Serialize, Deserialize)]

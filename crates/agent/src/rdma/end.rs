@@ -9,8 +9,8 @@ use railsight_verbs::{Connection, Error, GlobalRoute, Mtu, PortStatus, QueuePair
 
 use super::devices::OpenDevice;
 use super::{Rdma, no_such_nic};
+use crate::fault::Fault;
 use crate::peer::{End, Offer};
-use crate::round::Fault;
 
 /// A port that is up, with its device open.
 pub(super) struct Port<'a> {

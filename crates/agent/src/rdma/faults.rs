@@ -3,7 +3,7 @@
 use railsight_model::{Failure, Problem};
 use railsight_verbs::{Error, ErrorKind, ProbeError};
 
-use crate::round::Fault;
+use crate::fault::Fault;
 
 pub(super) fn failure(error: &Error) -> Failure {
     match error.kind {

@@ -15,9 +15,9 @@ use railsight_verbs::{ErrorKind, QueuePair, cm};
 
 use super::Rdma;
 use super::end::Port;
+use crate::fault::Fault;
 use crate::peer::Offer;
 use crate::ports;
-use crate::round::Fault;
 
 /// How soon a listener that nobody needs any more gives up its port.
 const IDLE_CHECK: Duration = Duration::from_secs(10);

@@ -12,8 +12,8 @@ use tokio_util::sync::CancellationToken;
 use super::Rdma;
 use super::devices::OpenDevice;
 use super::end::{LocalEnd, Port};
+use crate::fault::Fault;
 use crate::peer::{Answer, Offer};
-use crate::round::Fault;
 
 const IWARP_CONNECT_TIMEOUT: Duration = Duration::from_millis(1500);
 

@@ -25,8 +25,8 @@ use self::end::{LocalEnd, Port};
 pub(crate) use self::link::{Course, Link, Proposal};
 pub(crate) use self::prober::Prober;
 use crate::Settings;
+use crate::fault::Fault;
 use crate::peer::{Answer, Offer};
-use crate::round::Fault;
 
 /// A problem met while probing stays in the inventory for this long after it was last met.
 const PROBLEM_LINGERS: Duration = Duration::from_secs(45);

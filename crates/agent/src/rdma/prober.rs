@@ -8,9 +8,10 @@ use railsight_model::{Failure, Nic, Operation, ProbeSettings, Timing, Transport}
 use railsight_verbs::{Clock, Role, Verb};
 
 use super::{Course, Link, Proposal, Rdma};
+use crate::fault::{Fault, blocking};
 use crate::large::Cadence;
 use crate::peer::{Channel, Key, Request, dial};
-use crate::round::{Fault, Round, Sample, blocking};
+use crate::round::{Round, Sample};
 use crate::trace::ROCE_OVERHEAD_BYTES;
 
 /// TCP, under iWARP, hides a loss by resending after 200 ms. Giving up sooner makes it count.

@@ -1,22 +1,23 @@
 //! Sweeps InfiniBand subnets from the ports that the server names: a thread for each.
 
 mod forwarding;
+mod routes;
 
 use std::collections::HashMap;
 use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use railsight_analysis::ib::diagnose_routes;
 use railsight_api::{Client, Rerouted, SweepOrder, SweepReceipt, SweepReport};
-use railsight_model::ib::{Snapshot, SweepPort};
-use railsight_model::{Diagnosis, Guid, Period, Problem};
+use railsight_model::ib::SweepPort;
+use railsight_model::{Guid, Period, Problem};
 use railsight_subnet::scan::{Failure, Pass, Watcher};
 use railsight_umad::{LocalPort, Umad};
 use tokio::runtime::Handle;
 use tokio::sync::watch;
 
 use self::forwarding::Courier;
+use self::routes::RouteCheck;
 use crate::Shared;
 
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(100);
@@ -180,24 +181,5 @@ impl Sweeper {
             tracing::warn!("a sweep is lost: {error}");
         }
         sent.ok()
-    }
-}
-
-/// Verifying a large subnet's routes takes seconds, and they seldom change.
-#[derive(Default)]
-struct RouteCheck {
-    verified: Snapshot,
-    found: Option<Vec<Diagnosis>>,
-}
-
-impl RouteCheck {
-    /// Takes the tables out of `snapshot`.
-    fn of(&mut self, snapshot: &mut Snapshot) -> Option<Vec<Diagnosis>> {
-        let sweeps = std::mem::take(&mut snapshot.sweeps);
-        if *snapshot != self.verified {
-            (self.found, self.verified) = (diagnose_routes(snapshot), snapshot.clone());
-        }
-        (snapshot.tables, snapshot.sweeps) = (None, sweeps);
-        self.found.clone()
     }
 }

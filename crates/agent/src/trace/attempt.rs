@@ -9,8 +9,9 @@ use tokio::sync::oneshot::{self, error::TryRecvError};
 
 use super::back::{self, BackOrder, Replies};
 use super::flow::Flow;
+use super::knock::{Knock, Knocking, Welcome};
 use super::schedule::Errand;
-use super::sender::{Knock, Knocking, Sender, Walker, Welcome};
+use super::sender::{Sender, Walker};
 use super::walk::Brief;
 use crate::peer::Key;
 use crate::round::Lengths;

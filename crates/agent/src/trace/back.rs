@@ -18,8 +18,8 @@ use super::flow::Flow;
 use super::walk::Brief;
 use super::{Message, Tracer};
 use crate::Shared;
+use crate::fault::Fault;
 use crate::peer::{Answer, Key, Request, dial};
-use crate::round::Fault;
 use crate::udp::Doorway;
 
 const MAX_TICKETS: usize = 1024;

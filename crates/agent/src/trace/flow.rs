@@ -8,9 +8,10 @@ use nix::errno::Errno;
 use nix::net::if_::if_nametoindex;
 use railsight_api::AssignedPath;
 use railsight_model::{FlowLabel, Nic, ProbeSettings, RdmaPort, TrafficClass, Transport};
+use railsight_wire::packet::ROCE_V2_PORT;
 
 use crate::Shared;
-use crate::udp::{self, Doorway, Outlets, ROCE_PORT, StampedSocket};
+use crate::udp::{self, Doorway, Outlets, StampedSocket};
 
 /// What the packet of an RDMA Write holds beside its data: BTH, RETH and ICRC.
 pub(crate) const ROCE_OVERHEAD_BYTES: usize = 12 + 16 + 4;
@@ -64,7 +65,7 @@ impl Flow {
         class: TrafficClass,
     ) -> io::Result<Self> {
         let (port, from) = rdma_doorway(nics, source)?;
-        let mut to = SocketAddr::new(target, ROCE_PORT);
+        let mut to = SocketAddr::new(target, ROCE_V2_PORT);
         // Soft RoCE leaves the IPv6 header's label at 0. The field is in network byte order.
         if let (SocketAddr::V6(to), false) = (&mut to, port.software) {
             to.set_flowinfo(label.get().to_be());

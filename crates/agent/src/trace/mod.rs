@@ -8,6 +8,7 @@ mod back;
 mod budget;
 mod driver;
 mod flow;
+mod knock;
 mod ledger;
 mod schedule;
 mod sender;

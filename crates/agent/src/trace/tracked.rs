@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 use std::time::Instant;
 
-use railsight_api::{AssignedPath, random_bytes};
+use railsight_api::AssignedPath;
 use railsight_host::Egress;
 use railsight_model::{Nic, ProbeSettings, SoundingOrder, Trace, Transport, Way};
 use tokio::runtime::Handle;
@@ -17,6 +17,7 @@ use super::sender::Sender;
 use super::shots::Aim;
 use super::sounder::Sounder;
 use crate::Shared;
+use crate::chance::chance;
 use crate::round::Lengths;
 use crate::whereabouts::unspecified_like;
 
@@ -233,8 +234,4 @@ fn describe(way: &Way) -> String {
     let end = if way.arrived { "arrived" } else { "..." };
     let words = hops.chain([end.into()]).chain(way.varies.then(|| "(varies)".into()));
     words.collect::<Vec<_>>().join(" ")
-}
-
-fn chance() -> f64 {
-    f64::from(u16::from_ne_bytes(random_bytes())) / f64::from(u16::MAX)
 }

@@ -6,7 +6,8 @@ use railsight_model::{Failure, Operation, Timing};
 use railsight_wire::echo::{Echo, Purpose};
 
 use super::socket::Arrival;
-use crate::round::{Fault, Lengths, Round, Sample};
+use crate::fault::Fault;
+use crate::round::{Lengths, Round, Sample};
 
 pub(super) struct Flight {
     first_number: u64,

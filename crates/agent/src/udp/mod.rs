@@ -16,7 +16,7 @@ mod socket;
 pub(crate) use bounce::{Bounce, Complaint};
 pub(crate) use doors::{interface_for, way_out};
 pub(crate) use mtu::{largest_payload, path_mtu};
-pub(crate) use outlets::{Outlets, ROCE_PORT};
+pub(crate) use outlets::Outlets;
 pub(crate) use prober::Prober;
 pub(crate) use responder::answer;
 pub(crate) use socket::{Doorway, Marks, StampedSocket};

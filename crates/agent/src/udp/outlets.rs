@@ -14,8 +14,6 @@ use railsight_model::FlowLabel;
 use super::StampedSocket;
 use crate::whereabouts::unspecified_like;
 
-pub(crate) const ROCE_PORT: u16 = 4791;
-
 sockopt_impl!(Ipv4Discovery, SetOnly, libc::IPPROTO_IP, libc::IP_MTU_DISCOVER, libc::c_int);
 sockopt_impl!(Ipv6Discovery, SetOnly, libc::IPPROTO_IPV6, libc::IPV6_MTU_DISCOVER, libc::c_int);
 sockopt_impl!(AutoFlowLabel, SetOnly, libc::IPPROTO_IPV6, libc::IPV6_AUTOFLOWLABEL, bool);

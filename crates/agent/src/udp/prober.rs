@@ -15,9 +15,10 @@ use super::doors::Doors;
 use super::flight::{Flight, Probe};
 use super::socket::{Doorway, Marks, StampedSocket, readable};
 use super::{Bounce, Complaint, Outlets, PAUSE, largest_payload, path_mtu, shot};
+use crate::fault::Fault;
 use crate::large::Cadence;
 use crate::peer::Key;
-use crate::round::{Fault, Round};
+use crate::round::Round;
 use crate::whereabouts::unspecified_like;
 
 /// Unlike an RDMA probe, each datagram costs both hosts some ten microseconds of kernel time. Many

@@ -11,8 +11,8 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::{Test, rdma, tcp};
 use crate::Shared;
+use crate::fault::Fault;
 use crate::peer::{Answer, Channel};
-use crate::round::Fault;
 
 #[derive(Clone, Default)]
 pub(crate) struct Expected(Arc<Mutex<HashMap<JobId, Place>>>);

@@ -22,8 +22,8 @@ use railsight_model::{
 pub(crate) use self::expected::{Expected, Expecting, serve};
 use self::meter::Allowance;
 use crate::Shared;
+use crate::fault::Fault;
 use crate::peer::{Answer, Channel, Key, Request, dial};
-use crate::round::Fault;
 
 /// Both ends of an RDMA stream lock this much memory.
 const MAX_SIZE: ByteSize = ByteSize(64 << 20);

@@ -2,7 +2,7 @@
 
 use railsight_model::{ByteSize, Failure, JobId};
 
-use crate::round::Fault;
+use crate::fault::Fault;
 
 /// SplitMix64. Each job and size has its own, so what an earlier one left behind does not pass.
 pub(super) fn words(job: JobId, size: u32) -> impl Iterator<Item = u64> {

@@ -21,9 +21,9 @@ use tokio_util::sync::CancellationToken;
 use super::meter::{Allowance, Delivery, Meter};
 use super::{Test, pace, pattern};
 use crate::Shared;
+use crate::fault::{Fault, blocking};
 use crate::peer::{Answer, Channel, Offer};
 use crate::rdma::{Course, Link, Proposal};
-use crate::round::{Fault, blocking};
 
 /// How soon a writer that is waiting notices that it should stop.
 const STOP_CHECK: Duration = Duration::from_millis(50);

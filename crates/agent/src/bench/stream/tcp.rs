@@ -31,8 +31,8 @@ use tokio_util::sync::CancellationToken;
 use super::meter::{Allowance, Delivery, Meter};
 use super::pattern::{self, Tape};
 use super::{Test, announce, key};
+use crate::fault::Fault;
 use crate::peer::{Channel, Request, dial_from};
-use crate::round::Fault;
 use crate::{Shared, udp};
 
 /// One connection is limited by its window on a long path, and by its core on a fast one.
@@ -75,7 +75,7 @@ pub(super) async fn lead(
 
 async fn open_lanes(shared: &Shared, test: &Test) -> Result<Vec<TcpStream>, Fault> {
     let inventory = shared.inventory.borrow().clone();
-    let nic = inventory.nics.iter().find(|nic| nic.name == test.source);
+    let nic = inventory.nic(&test.source);
     let rate = nic.and_then(|nic| nic.rate_gbit_per_s).unwrap_or_default();
     let count = ((rate / GBIT_PER_S_PER_LANE).ceil() as usize).clamp(MIN_LANES, MAX_LANES);
     let no_address = || Fault::new(Failure::NoAddress, format!("{} has no address", test.target));
