@@ -102,7 +102,7 @@ impl Measurements {
     }
 
     /// Whether what `path` measured at that time has a known cause.
-    pub fn is_excused(&self, path: &Path, at: Timestamp) -> bool {
+    pub(crate) fn is_excused(&self, path: &Path, at: Timestamp) -> bool {
         at < self.excused_until(&path.source).max(self.excused_until(&path.target))
     }
 

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use railsight_model::{Diagnosis, FindingKind, Subject};
 use serde::{Deserialize, Serialize};
 
+use crate::ib::worst_first;
 use crate::{Assessment, Ledger, Topic};
 
 /// A finding whose device is out of sight stays open this long, and is then no longer watched.
@@ -77,7 +78,7 @@ impl Opinions {
     /// Replaces all that `watcher` has said.
     pub fn put(&mut self, watcher: Watcher, mut diagnoses: Vec<Diagnosis>, patience: Duration) {
         // Of two about one concern, the first stands.
-        diagnoses.sort_by_key(|diagnosis| std::cmp::Reverse(diagnosis.severity));
+        worst_first(&mut diagnoses);
         self.latest.insert(watcher, Opinion { diagnoses, patience });
     }
 

@@ -154,7 +154,7 @@ impl<'a> Survey<'a> {
         ClassKey::of(self.outlook.matrix, figure)
     }
 
-    pub fn calibration(&self, figure: Figure) -> Option<&Calibration> {
+    pub(super) fn calibration(&self, figure: Figure) -> Option<&Calibration> {
         self.calibrations.get(self.class_key(figure))
     }
 

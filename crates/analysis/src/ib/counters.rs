@@ -67,6 +67,9 @@ pub(super) const LIMITS: [Limit; 9] = {
     ]
 };
 
+/// Data is counted in words.
+pub(super) const BITS_PER_WORD: f64 = 32.0;
+
 /// A tick's length depends on the device, so the wait must also be large beside the data sent.
 const CONGESTED_TICKS_PER_SECOND: f64 = 1e6;
 const CONGESTED_TICKS_PER_WORD: f64 = 0.1;

@@ -3,8 +3,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use railsight_model::Lid;
 use railsight_model::ib::{PortId, Snapshot, Topology};
+use railsight_model::{Islands, Lid};
 
 /// Gives each of `ports` the first of those that lead to the same switch. In doubt, it joins them.
 pub(super) fn tell_apart(snapshot: &Snapshot, ports: &[PortId]) -> BTreeMap<PortId, PortId> {
@@ -29,15 +29,17 @@ pub(super) fn tell_apart(snapshot: &Snapshot, ports: &[PortId]) -> BTreeMap<Port
     }
     // Parallel cables share out the LIDs, and look like cables to different switches.
     let may_be_parallel = has_parallel_cables(topology) || hidden.iter().any(Vec::is_empty);
-    let mut groups = Groups((0..ports.len()).collect());
+    let mut groups = Islands::new(ports.len());
     let (mut by_lid, mut by_switch) = (BTreeMap::new(), BTreeMap::new());
     for (index, (port, lids)) in ports.iter().zip(hidden).enumerate() {
-        lids.into_iter().for_each(|lid| groups.join(index, *by_lid.entry(lid).or_insert(index)));
+        for lid in lids {
+            groups.join([index, *by_lid.entry(lid).or_insert(index)]);
+        }
         if may_be_parallel {
-            groups.join(index, *by_switch.entry(port.node).or_insert(index));
+            groups.join([index, *by_switch.entry(port.node).or_insert(index)]);
         }
     }
-    ports.iter().enumerate().map(|(index, &port)| (port, ports[groups.first(index)])).collect()
+    ports.iter().enumerate().map(|(index, &port)| (port, ports[groups.find(index)])).collect()
 }
 
 /// True also if no cable between switches shows how they are cabled.
@@ -46,21 +48,4 @@ fn has_parallel_cables(topology: &Topology) -> bool {
     let trunks: Vec<_> =
         trunks.filter(|&(a, b)| topology[a].is_switch() && topology[b].is_switch()).collect();
     trunks.is_empty() || BTreeSet::from_iter(&trunks).len() < trunks.len()
-}
-
-/// For each index an earlier one of its group, or itself.
-struct Groups(Vec<usize>);
-
-impl Groups {
-    fn first(&self, mut index: usize) -> usize {
-        while self.0[index] != index {
-            index = self.0[index];
-        }
-        index
-    }
-
-    fn join(&mut self, a: usize, b: usize) {
-        let (a, b) = (self.first(a), self.first(b));
-        self.0[a.max(b)] = a.min(b);
-    }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use railsight_model::ib::{Node, NodeId, PortId, PortNumber, Topology};
 use railsight_model::{DeviceRef, Evidence, Subject};
 
-pub(super) const MOST_EVIDENCE: usize = 12;
+const MOST_EVIDENCE: usize = 12;
 
 /// The first few facts, and how many more there are.
 pub(crate) fn evidence(facts: impl IntoIterator<Item = String>) -> Vec<Evidence> {

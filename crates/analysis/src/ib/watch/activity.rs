@@ -6,9 +6,7 @@ use jiff::Timestamp;
 use railsight_model::ib::{Counter, CounterSweep, Counters, PortId, Topology};
 
 use super::Watch;
-use crate::ib::counters::is_long_wait;
-
-const BITS_PER_WORD: f64 = 32.0;
+use crate::ib::counters::{BITS_PER_WORD, is_long_wait};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Activity {

@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 
 use super::cables::{Cable, Change, Socket, socket};
 use super::{Conduct, Setting};
-use crate::ib::counters::{self, Limit, Rise};
+use crate::ib::counters::{self, BITS_PER_WORD, Limit, Rise};
 use crate::ib::wording::evidence;
 
 /// A counter's rise between two sweeps.
@@ -137,21 +137,27 @@ impl Tally {
     ) -> Vec<Diagnosis> {
         let steps = |port, counter| self.steps.get(&(socket(topology, port), counter));
         let excess = |port, limit: &Limit| excess(steps(port, limit.counter)?, limit, setting);
-        let latest = |port, counter| Some(steps(port, counter)?.last()?.rise());
+        let latest = |port, counter| self.latest(topology, port, counter);
         let mut found = self.flapping(setting);
         found.extend(counters::judge(topology, &self.filled_in(topology, sweep), &excess, &latest));
         found
     }
 
+    fn latest(&self, topology: &Topology, port: PortId, counter: Counter) -> Option<Rise> {
+        Some(self.steps.get(&(socket(topology, port), counter))?.last()?.rise())
+    }
+
     /// The ports that the latest sweep found congested.
     pub(super) fn waits(&self, topology: &Topology) -> Vec<Wait> {
-        let latest = |port, counter| {
-            Some(self.steps.get(&(socket(topology, port), counter))?.last()?.rise())
-        };
+        let latest = |port, counter| self.latest(topology, port, counter);
         let wait = |port| {
             let ticks_per_s = counters::long_wait(&latest, port)?;
             let words = latest(port, Counter::TransmitData).map(Rise::per_second);
-            Some(Wait { port, ticks_per_s, gbit_per_s: words.map(|words| words * 32.0 / 1e9) })
+            Some(Wait {
+                port,
+                ticks_per_s,
+                gbit_per_s: words.map(|words| words * BITS_PER_WORD / 1e9),
+            })
         };
         topology.links().flat_map(<[_; 2]>::from).filter_map(wait).collect()
     }
