@@ -16,13 +16,6 @@ use crate::{CommunicatorId, Error};
 const SPIN: Duration = Duration::from_millis(20);
 const NAP: Duration = Duration::from_micros(100);
 
-/// Calls NCCL and checks its answer.
-macro_rules! call {
-    ($nccl:expr, $function:ident($($argument:expr),*)) => {
-        $nccl.check(stringify!($function), ($nccl.$function)($($argument),*))
-    };
-}
-
 /// What one rank sends from and receives into.
 #[derive(Clone, Copy)]
 pub(crate) struct Buffers {

@@ -12,13 +12,6 @@ use crate::pattern::CHECKED_ELEMENTS;
 use crate::shape::ELEMENT_BYTES;
 use crate::sys::*;
 
-/// Calls the driver and checks its answer.
-macro_rules! call {
-    ($cuda:expr, $function:ident($($argument:expr),*)) => {
-        $cuda.check(stringify!($function), ($cuda.$function)($($argument),*))
-    };
-}
-
 /// Floats in a GPU's memory.
 #[derive(Clone, Copy)]
 pub(crate) struct Buffer {

@@ -7,12 +7,12 @@ use std::{fmt, io, ptr};
 
 use crate::context::Context;
 use crate::error::check;
-use crate::memory::Region;
+use crate::memory::{Region, SCRATCH_BYTES};
 use crate::node::Node;
 use crate::owned::Owned;
 use crate::sys::*;
 use crate::timing::NicClock;
-use crate::{Error, ErrorKind, PortStatus, RemoteMemory, SCRATCH_BYTES, cm};
+use crate::{Error, ErrorKind, PortStatus, RemoteMemory, cm};
 
 /// A context, a protection domain and the scratch page, which holds nothing, for probes to move.
 pub struct Device {

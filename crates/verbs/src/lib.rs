@@ -27,7 +27,7 @@ pub use bulk::BulkWriter;
 pub use connection::{Connection, GlobalRoute};
 pub use device::Device;
 pub use error::{Error, ErrorKind};
-pub use memory::{Buffer, RemoteMemory, SCRATCH_BYTES};
+pub use memory::{Buffer, RemoteMemory};
 pub use port::{Mtu, PortStatus};
 pub use probe::{ProbeError, Verb};
 pub use queue_pair::{QueuePair, Role};

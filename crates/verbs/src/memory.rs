@@ -9,7 +9,7 @@ use crate::owned::Owned;
 use crate::sys::*;
 use crate::{Device, Error};
 
-pub const SCRATCH_BYTES: usize = 4096;
+pub(crate) const SCRATCH_BYTES: usize = 4096;
 const WORD_BYTES: usize = size_of::<u64>();
 
 /// What a peer needs to write to and read from a scratch page or a sink.

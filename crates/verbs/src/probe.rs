@@ -6,8 +6,9 @@ use std::time::{Duration, Instant};
 
 use crate::completion::status_words;
 use crate::error::{check, provided};
+use crate::memory::SCRATCH_BYTES;
 use crate::sys::*;
-use crate::{Device, QueuePair, RemoteMemory, SCRATCH_BYTES, Sample, cm};
+use crate::{Device, QueuePair, RemoteMemory, Sample, cm};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verb {

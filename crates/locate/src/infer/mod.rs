@@ -133,12 +133,15 @@ impl Inquiry<'_> {
         accusers.retain(|part, paths| {
             let is_sure = paths.iter().any(|(_, exposure)| exposure.times > 0);
             // Where a leaf has one uplink, that cable says it better.
-            let is_exact = |&(at, _): &(usize, _)| atlas.certainty(self.readings[at].0) == Certainty::Exact;
             let is_one_cable = matches!(*part, Part::Uplinks(leaf) if atlas.graph[leaf].lanes.len() == 1)
-                && paths.iter().any(is_exact);
+                && self.is_any_exact(atlas, paths);
             paths.len() >= 2 && !is_one_cable && (is_sure || self.clues.contains(&part.place()))
         });
         accusers.into_keys().collect()
+    }
+
+    fn is_any_exact(&self, atlas: &Atlas, paths: &[(usize, Exposure)]) -> bool {
+        paths.iter().any(|&(at, _)| atlas.certainty(self.readings[at].0) == Certainty::Exact)
     }
 
     fn witnesses(&self, atlas: &Atlas, parts: Vec<Part>) -> BTreeMap<Part, Witnesses> {
@@ -182,10 +185,8 @@ impl Inquiry<'_> {
             |places: &[Part], bonus| if places.contains(&part.place()) { bonus } else { 0.0 };
         let (clue, incumbent) = (bonus(self.clues, CLUE), bonus(self.incumbents, INCUMBENT));
 
-        let is_exact =
-            |&(at, _): &(usize, _)| atlas.certainty(self.readings[at].0) == Certainty::Exact;
         let is_vague = matches!(part, Part::Rail(_, Span::BetweenLeaves))
-            && witnesses.paths.iter().any(is_exact);
+            && self.is_any_exact(atlas, &witnesses.paths);
         let bias = if is_vague { -NEEDLESSLY_VAGUE } else { clue };
 
         let testimony = witnesses.paths.iter().map(|&(at, it)| (self.readings[at].1, it));

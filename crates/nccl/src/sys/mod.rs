@@ -1,6 +1,6 @@
 //! The C interfaces, under the C names.
 //!
-//! `tests/abi.rs` reads the three modules with its own versions of the macros below, and compares
+//! `tests/abi.rs` reads the three modules with its own versions of their macros, and compares
 //! every type, value, layout and prototype with NVIDIA's headers.
 
 #![allow(non_camel_case_types, non_snake_case, non_upper_case_globals)]
@@ -64,6 +64,14 @@ macro_rules! library {
         }
     };
 }
+
+/// Calls a function of NCCL or of the driver, and has that library check the answer.
+macro_rules! call {
+    ($library:expr, $function:ident($($argument:expr),*)) => {
+        $library.check(stringify!($function), ($library.$function)($($argument),*))
+    };
+}
+pub(crate) use call;
 
 mod cuda;
 mod nccl;

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use ipnet::IpNet;
-use railsight_model::{Host, Nic, SubnetMark};
+use railsight_model::{Host, Nic, SubnetMark, text};
 
 /// A NIC in search of its rail.
 #[derive(Clone, Copy)]
@@ -25,24 +25,13 @@ impl<'a> Member<'a> {
         for (host_index, nics) in nics.chunk_by(|a, b| a.0.name == b.0.name).enumerate() {
             let is_only_nic = nics.len() == 1;
             let mut nics = nics.to_vec();
-            nics.sort_by_cached_key(|(_, nic)| natural_order(nic.name.as_str()));
+            nics.sort_by_cached_key(|(_, nic)| text::natural_key(nic.name.as_str()));
             for (position, (host, nic)) in nics.into_iter().enumerate() {
                 members.push(Self { host, nic, host_index, position, is_only_nic });
             }
         }
         members
     }
-}
-
-/// A sort key under which runs of digits compare as numbers, however long they are.
-fn natural_order(name: &str) -> Vec<(usize, &[u8])> {
-    let runs = name.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
-    runs.map(|run| match run.iter().all(u8::is_ascii_digit) {
-        true => (run.iter().skip_while(|&&digit| digit == b'0').count(), run),
-        false => (usize::MAX, run),
-    })
-    .map(|(digits, run)| (digits, &run[run.len().saturating_sub(digits)..]))
-    .collect()
 }
 
 /// The IP subnets that somebody put `nic` in, best first.
@@ -98,16 +87,5 @@ impl Subnets {
     /// The member's subnet of this kind, if all of that subnet is on one rail.
     pub(super) fn telling(&self, kind: SubnetKind, member: &Member) -> Option<Subnet> {
         kind.of(member.nic).filter(|subnet| !self.flat.contains(subnet))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn numbers_within_names_sort_by_value() {
-        let sorted = ["ib0", "mlx5_0", "mlx5_2", "mlx5_2/2", "mlx5_009", "mlx5_10", "mlx5_bond_0"];
-        assert!(sorted.is_sorted_by_key(|name| natural_order(name)));
     }
 }

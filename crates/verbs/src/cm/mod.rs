@@ -15,7 +15,7 @@ pub use listener::{Listener, Request};
 
 use crate::sys::Cm;
 
-pub const TICKET_BYTES: usize = 16;
+const TICKET_BYTES: usize = 16;
 
 /// The private data of a connection request, by which the listener knows whom to accept.
 pub type Ticket = [u8; TICKET_BYTES];
