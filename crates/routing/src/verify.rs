@@ -18,8 +18,6 @@ pub struct Verification {
     pub unreachable_pairs: u64,
     /// At most [`Self::EXAMPLES`], each with another destination.
     pub unreachable_examples: Vec<Unreachable>,
-    /// The entries for switches' own LIDs that do not arrive, though a path exists.
-    pub broken_switch_routes: u64,
     /// The output ports of one loop in the order of travel, with all traffic on one virtual lane.
     pub credit_loop: Option<Vec<PortId>>,
     /// For each port that leads to another switch, the pairs whose route to the base LID leaves by it.
@@ -74,15 +72,12 @@ pub fn verify(topology: &Topology, tables: &Tables) -> Result<Verification, Rout
     let (mut trace, mut traffic) = (Trace::new(graph), Traffic::new(graph));
     let mut ports: Vec<_> =
         graph.targets.chunk_by(|a, b| (a.switch, a.port) == (b.switch, b.port)).collect();
+    ports.retain(|targets| targets[0].is_adapter());
     ports.sort_by_key(|targets| targets[0].lid);
     for targets in ports {
         let mut cut_off = Vec::new();
         for target in targets {
             trace.follow(graph, tables, target);
-            if !target.is_adapter() {
-                found.broken_switch_routes += trace.broken(graph, target).count() as u64;
-                continue;
-            }
             match target.offset() {
                 0 => traffic.add(graph, &trace),
                 _ => traffic.add_turns_only(graph, &trace),

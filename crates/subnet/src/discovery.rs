@@ -254,8 +254,7 @@ impl Job for Explorer<'_, '_> {
             (Step::Description, Err(Fault { refusal: Some(_), .. })) => {}
             // And a switch without a port, such as the unused half of one that can be split.
             (Step::Port, Err(Fault { refusal: Some(_), .. }))
-                if subnet.topology.end_port(port) != port
-                    && subnet.topology[port].peer().is_none() => {}
+                if !subnet.is_end_port(port) && subnet.topology[port].peer().is_none() => {}
             (_, Err(fault)) => match subnet.topology.end_port(port) {
                 new if self.entered_from.contains_key(&new) => {
                     self.unreadable.insert(new, fault);

@@ -79,18 +79,17 @@ pub(crate) fn trimmed(mut table: Vec<Pkey>) -> Box<[Pkey]> {
 
 /// The end port whose keys `port` is to hold. Ports between switches pass everything.
 pub(crate) fn pkey_owner(subnet: &Subnet, port: PortId) -> Option<PortId> {
-    let is_end = |port| subnet.topology.end_port(port) == port;
-    let owner = if is_end(port) {
+    let owner = if subnet.is_end_port(port) {
         Some(port)
     } else {
-        subnet.topology[port].peer().filter(|&far| is_end(far))
+        subnet.topology[port].peer().filter(|&far| subnet.is_end_port(far))
     };
     owner.filter(|_| pkey_capacity(subnet, port) > 0)
 }
 
 pub(crate) fn pkey_capacity(subnet: &Subnet, port: PortId) -> usize {
     let device = &subnet[port.node];
-    let is_end = subnet.topology.end_port(port) == port;
+    let is_end = subnet.is_end_port(port);
     usize::from(if is_end { device.info.partition_cap() } else { device.switch.enforcement_cap() })
 }
 

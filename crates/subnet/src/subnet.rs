@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::mem;
 use std::ops::{Index, IndexMut};
 
-use railsight_model::ib::{LidRange, Node, NodeId, NodeKind, PortId, Topology};
+use railsight_model::ib::{LidRange, Node, NodeId, NodeKind, PortId, PortNumber};
+use railsight_model::ib::{PortQos, SmSettings, Topology};
 use railsight_model::{Guid, Lid, Pkey};
 use railsight_wire::mad::{NodeDescription, NodeInfo, PortInfo, PortState, SwitchInfo};
 use rustc_hash::FxHashMap;
@@ -126,6 +127,32 @@ impl Subnet {
         self.local = moved(self.local).unwrap_or(self.local);
         self.retrace();
         ids
+    }
+
+    /// With a switch's management port first.
+    pub(crate) fn ports_of(&self, node: NodeId) -> impl Iterator<Item = PortId> + use<> {
+        self.topology[node].port_numbers().map(move |number| node.port(number))
+    }
+
+    /// Whether or not they can be reached.
+    pub(crate) fn all_ports(&self) -> impl Iterator<Item = PortId> {
+        self.topology.nodes().flat_map(|(node, _)| self.ports_of(node))
+    }
+
+    /// Whether `port` has a GUID and LIDs of its own: an adapter's port, or a management port.
+    pub(crate) fn is_end_port(&self, port: PortId) -> bool {
+        self.topology.end_port(port) == port
+    }
+
+    /// Which of the `settings` hold for `port`. `None` if they leave QoS off.
+    pub(crate) fn qos<'a>(&self, settings: &'a SmSettings, port: PortId) -> Option<&'a PortQos> {
+        let qos = settings.qos.as_ref()?;
+        Some(match self.topology[port.node].kind {
+            NodeKind::Adapter => &qos.adapter,
+            NodeKind::Router => &qos.router,
+            NodeKind::Switch if port.number == PortNumber::MANAGEMENT => &qos.switch_port_0,
+            NodeKind::Switch => &qos.switch,
+        })
     }
 
     /// The PortInfo that holds the LID, keys and capabilities of `port`.

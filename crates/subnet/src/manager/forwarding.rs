@@ -25,8 +25,7 @@ pub(super) fn void_idle(
     switches: &BTreeSet<NodeId>,
 ) -> io::Result<Vec<Fault>> {
     let is_idle = |&&switch: &&NodeId| {
-        let mut ports = subnet.topology[switch].port_numbers().skip(1);
-        ports.all(|number| subnet[switch.port(number)].info.state() < PortState::ACTIVE)
+        subnet.ports_of(switch).skip(1).all(|port| subnet[port].info.state() < PortState::ACTIVE)
     };
     let idle =
         switches.iter().filter(is_idle).filter(|&&switch| top(&subnet[switch].switch).is_some());

@@ -64,11 +64,7 @@ fn some(subnet: &Subnet, ports: &[PortId]) -> Option<String> {
 }
 
 fn end_ports(subnet: &Subnet, ports: &[PortId], test: impl Fn(PortId) -> bool) -> Vec<PortId> {
-    ports
-        .iter()
-        .copied()
-        .filter(|&port| subnet.topology.end_port(port) == port && test(port))
-        .collect()
+    ports.iter().copied().filter(|&port| subnet.is_end_port(port) && test(port)).collect()
 }
 
 pub(super) fn key_list(keys: &[Pkey]) -> String {

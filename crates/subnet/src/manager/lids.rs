@@ -115,10 +115,7 @@ impl<'a> Space<'a> {
         // A node that runs but does not answer has LIDs that we cannot read. They lie below the tables' top.
         let hides_one =
             |port: PortId| subnet[port].is_parked && subnet[port].info.state() >= PortState::ACTIVE;
-        let ports = |switch: PortId| {
-            subnet.topology[switch.node].port_numbers().map(move |n| switch.node.port(n))
-        };
-        if subnet.switches().flat_map(ports).any(hides_one) {
+        if subnet.switches().flat_map(|switch| subnet.ports_of(switch.node)).any(hides_one) {
             let top = subnet
                 .switches()
                 .map(|switch| subnet[switch.node].switch.linear_top().index())

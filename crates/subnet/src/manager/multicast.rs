@@ -52,7 +52,7 @@ impl Multicast {
         let is_hit = |&(switch, set): &(NodeId, PortSet)| {
             let mut own =
                 ports.range(switch.port(PortNumber(0))..=switch.port(PortNumber::NO_ROUTE));
-            own.any(|port| set.mask(port.number.index() / 16) >> (port.number.0 % 16) & 1 == 1)
+            own.any(|port| set.contains(port.number))
         };
         self.trees
             .iter()

@@ -146,7 +146,7 @@ pub(super) fn write(
         steps,
         |_, port, (table, index)| {
             let modifier = PkeyBlock::modifier(port.number, *index);
-            Smp::set(AttributeId::PKEY_TABLE, modifier, block(table, *index).into())
+            Smp::set(AttributeId::PKEY_TABLE, modifier, PkeyBlock::of(table, *index).into())
         },
         |subnet, port, (table, index), _| match next_difference(
             &subnet[port].pkeys,
@@ -164,15 +164,9 @@ pub(super) fn write(
     Ok(Written { faults, overfull, changed_ports })
 }
 
-fn block(table: &[Pkey], index: usize) -> PkeyBlock {
-    PkeyBlock(std::array::from_fn(|n| {
-        table.get(index * PkeyBlock::KEYS + n).copied().unwrap_or(Pkey(0))
-    }))
-}
-
 fn next_difference(old: &[Pkey], new: &[Pkey], from: usize) -> Option<usize> {
     let blocks = old.len().max(new.len()).div_ceil(PkeyBlock::KEYS);
-    (from..blocks).find(|&index| block(old, index) != block(new, index))
+    (from..blocks).find(|&index| PkeyBlock::of(old, index) != PkeyBlock::of(new, index))
 }
 
 #[cfg(test)]

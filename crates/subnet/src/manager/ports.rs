@@ -7,7 +7,6 @@ use railsight_model::ib::{PortId, SmSettings};
 use railsight_wire::mad::{Attribute, AttributeId, Capabilities, PortInfo, PortState};
 use rustc_hash::FxHashMap;
 
-use super::qos;
 use crate::Subnet;
 use crate::exchange::Exchange;
 use crate::smp::{Fault, Smp};
@@ -48,10 +47,10 @@ fn wanted(subnet: &Subnet, settings: &SmSettings, port: PortId) -> PortInfo {
     }
     info.set_local_phy_errors(settings.local_phy_errors_threshold);
     info.set_overrun_errors(settings.overrun_errors_threshold);
-    if let Some(qos) = qos::configured(subnet, settings, port) {
+    if let Some(qos) = subnet.qos(settings, port) {
         info.set_vl_high_limit(qos.high_limit);
     }
-    if subnet.topology.end_port(port) != port {
+    if !subnet.is_end_port(port) {
         let (switch, faces_host) =
             (&subnet[port.node].switch, !subnet.topology[far.node].is_switch());
         let (lifetime, stalls) = match faces_host {
@@ -76,7 +75,7 @@ fn agreed_vls(subnet: &Subnet, settings: &SmSettings, near: PortId, far: PortId)
         return subnet[far].info.operational_vls().min(subnet[near].info.vl_cap());
     }
     let allows = |port: PortId, code: u8| {
-        let most = qos::configured(subnet, settings, port).map_or(u8::MAX, |qos| qos.max_lanes);
+        let most = subnet.qos(settings, port).map_or(u8::MAX, |qos| qos.max_lanes);
         code <= subnet[port].info.vl_cap() && PortInfo::lanes(code) <= most
     };
     (1..=settings.max_op_vls).rfind(|&code| allows(near, code) && allows(far, code)).unwrap_or(1)

@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 use std::io;
 
-use railsight_model::ib::{LaneShare, NodeKind, PortId, PortNumber, PortQos, SlToVl};
+use railsight_model::ib::{LaneShare, PortId, PortNumber, PortQos, SlToVl};
 use railsight_model::ib::{SmSettings, VirtualLane};
 use railsight_wire::mad::{ArbitrationBlock, Attribute, AttributeId, Capabilities};
 use railsight_wire::mad::{PortInfo, SlToVlTable};
@@ -14,20 +14,6 @@ use railsight_wire::mad::{PortInfo, SlToVlTable};
 use crate::Subnet;
 use crate::exchange::Exchange;
 use crate::smp::{Fault, Smp};
-
-pub(super) fn configured<'a>(
-    subnet: &Subnet,
-    settings: &'a SmSettings,
-    port: PortId,
-) -> Option<&'a PortQos> {
-    let qos = settings.qos.as_ref()?;
-    Some(match subnet.topology[port.node].kind {
-        NodeKind::Adapter => &qos.adapter,
-        NodeKind::Router => &qos.router,
-        NodeKind::Switch if port.number == PortNumber::MANAGEMENT => &qos.switch_port_0,
-        NodeKind::Switch => &qos.switch,
-    })
-}
 
 /// One SMP's worth of a port's tables.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,8 +35,7 @@ impl Part {
         let has_lanes = takes_part && info.vl_cap() > 1;
         let has_map = has_lanes || takes_part && node.is_switch();
         let has_map = has_map
-            && (subnet.topology.end_port(port) != port
-                || info.capabilities().has(Capabilities::SL_MAPPING));
+            && (!subnet.is_end_port(port) || info.capabilities().has(Capabilities::SL_MAPPING));
         let one_by_one =
             node.is_switch() && every_input && !subnet[port.node].switch.optimised_sl_to_vl();
         let inputs = (0..=if one_by_one { node.port_count() } else { 0 }).filter(move |_| has_map);
@@ -192,7 +177,7 @@ pub(super) fn compare(
             let (this, lanes) = (part(subnet, port, reading.next)?, lanes(subnet, port));
             reading.next += 1;
             let is_last = part(subnet, port, reading.next).is_none();
-            let is_right = match configured(subnet, settings, port) {
+            let is_right = match subnet.qos(settings, port) {
                 Some(qos) => this.agree(found, this.contents(qos, lanes)),
                 None => reading.add(this, found) && (!is_last || reading.serves_lanes_alike(lanes)),
             };
@@ -229,7 +214,7 @@ pub(super) fn write(
         subnet,
         steps,
         |subnet, port, (part, _)| {
-            part.set(subnet, port, configured(subnet, settings, port).unwrap_or(&standard))
+            part.set(subnet, port, subnet.qos(settings, port).unwrap_or(&standard))
         },
         |subnet, port, (_, written), _| {
             let next = Part::all(subnet, port, true).nth(written);

@@ -27,9 +27,7 @@ pub(super) fn light(
         asked.extend(level.iter().copied());
         let changed = ask(exchange, subnet, changes, &level)?;
         changes.stirred.extend(changed.iter().map(|switch| switch.node));
-        let ports = changed.iter().flat_map(|switch| {
-            subnet.topology[switch.node].port_numbers().map(|number| switch.node.port(number))
-        });
+        let ports = changed.iter().flat_map(|switch| subnet.ports_of(switch.node));
         let is_spared =
             |port: PortId| follows_discovery && subnet[port].info.state() == PortState::INITIALIZE;
         let steps = ports.filter(|&port| !is_spared(port)).map(|port| (port, Step::Port)).collect();

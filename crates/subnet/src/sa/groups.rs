@@ -257,6 +257,7 @@ impl Groups {
         Ok(())
     }
 
+    #[cfg(test)]
     pub(super) fn mlids(&self) -> impl Iterator<Item = Lid> {
         self.mlids.in_use()
     }

@@ -3,7 +3,6 @@
 //! Any LID of a port finds it, and its record gives the first. Keys are blanked before a record is
 //! compared, so that a query cannot be used to guess them.
 
-use railsight_model::Pkey;
 use railsight_model::ib::{Key, PortId};
 use railsight_wire::mad::sa::{ForwardingRecord, GuidRecord, LinkRecord, NodeRecord};
 use railsight_wire::mad::sa::{PkeyRecord, PortInfoRecord, SmInfoRecord, SwitchInfoRecord};
@@ -14,9 +13,7 @@ use super::request::{Answer, Request};
 
 /// The ports that `end` stands for: all those of a switch, or else just itself.
 fn ports_behind(view: View, end: PortId) -> impl Iterator<Item = PortId> {
-    let node = &view.subnet.topology[end.node];
-    let ports = node.port_numbers().map(move |number| end.node.port(number));
-    ports.filter(move |&port| node.is_switch() || port == end)
+    view.subnet.ports_of(end.node).filter(move |&port| is_switch(view, end) || port == end)
 }
 
 fn is_switch(view: View, port: PortId) -> bool {
@@ -139,7 +136,7 @@ pub(super) fn pkey_tables(request @ &Request { view, .. }: &Request) -> Answer {
     let records = ends.into_iter().flat_map(|end| ports_behind(view, end)).flat_map(|port| {
         let lid = view.lid(view.subnet.topology.end_port(port));
         view.subnet[port].pkeys.chunks(PkeyBlock::KEYS).zip(0..).map(move |(keys, block)| {
-            let keys = PkeyBlock(std::array::from_fn(|n| keys.get(n).copied().unwrap_or(Pkey(0))));
+            let keys = PkeyBlock::of(keys, 0);
             let mut record = PkeyRecord::default();
             *record.set_lid(lid).set_port(port.number).set_block(block).set_keys(&keys.into())
         })

@@ -21,12 +21,7 @@ struct Conditions {
 impl Conditions {
     fn of(request: &Request) -> Result<Self, Status> {
         let query = request.query::<MemberRecord>()?;
-        let terms = MemberRecord::MTU_SELECTOR
-            | MemberRecord::MTU
-            | MemberRecord::RATE_SELECTOR
-            | MemberRecord::RATE
-            | MemberRecord::LIFETIME_SELECTOR
-            | MemberRecord::LIFETIME;
+        let terms = Wishes::group_components();
         let member = MemberRecord::PORT | MemberRecord::JOIN_STATE | MemberRecord::PROXY;
         // A group is looked up by its MGID, which in a join may be zero.
         let plain = query.pattern_without(terms | member | MemberRecord::PKEY | MemberRecord::MGID);

@@ -61,6 +61,7 @@ impl Mlids {
         }
     }
 
+    #[cfg(test)]
     pub(super) fn in_use(&self) -> impl Iterator<Item = Lid> {
         self.groups.keys().copied()
     }

@@ -194,7 +194,8 @@ impl Administrator {
     }
 
     /// The multicast LIDs in use.
-    pub fn groups(&self) -> Vec<Lid> {
+    #[cfg(test)]
+    fn groups(&self) -> Vec<Lid> {
         self.groups.mlids().collect()
     }
 

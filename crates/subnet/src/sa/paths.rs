@@ -191,12 +191,7 @@ impl Search<'_> {
         path.set_hop_limit(record.hop_limit()).set_reversible(true);
         path.set_path_count(0).set_preference(0);
 
-        let terms_asked = PathRecord::MTU_SELECTOR
-            | PathRecord::MTU
-            | PathRecord::RATE_SELECTOR
-            | PathRecord::RATE
-            | PathRecord::LIFETIME_SELECTOR
-            | PathRecord::LIFETIME;
+        let terms_asked = Wishes::path_components();
         let handled =
             terms_asked | PathRecord::PKEY | PathRecord::PATH_COUNT | PathRecord::REVERSIBLE;
         let pkey = self.query.given(PathRecord::PKEY, PathRecord::pkey);

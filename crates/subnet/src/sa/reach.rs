@@ -1,6 +1,6 @@
 //! What the subnet says of ports: their names, their partitions, and what the way between them carries.
 
-use railsight_model::ib::{LidRange, Mtu, NodeKind, PortId, PortNumber, RateCode, VirtualLane};
+use railsight_model::ib::{LidRange, Mtu, PortId, PortNumber, RateCode, VirtualLane};
 use railsight_model::{Gid, Guid, Lid, Pkey};
 use railsight_wire::mad::Status;
 
@@ -115,13 +115,8 @@ impl View<'_> {
     }
 
     fn drops(self, exit: PortId, service_level: u8) -> bool {
-        self.settings.qos.as_ref().is_some_and(|qos| {
-            let port = match self.subnet.topology[exit.node].kind {
-                NodeKind::Adapter => &qos.adapter,
-                NodeKind::Switch => &qos.switch,
-                NodeKind::Router => &qos.router,
-            };
-            port.sl_to_vl.get(usize::from(service_level)) == Some(&VirtualLane::MANAGEMENT)
+        self.subnet.qos(self.settings, exit).is_some_and(|qos| {
+            qos.sl_to_vl.get(usize::from(service_level)) == Some(&VirtualLane::MANAGEMENT)
         })
     }
 }

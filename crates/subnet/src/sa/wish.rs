@@ -2,7 +2,7 @@
 
 use railsight_model::ib::{Lifetime, Mtu, RateCode};
 use railsight_wire::mad::Status;
-use railsight_wire::mad::sa::{MemberRecord, PathRecord, Selector};
+use railsight_wire::mad::sa::{Components, MemberRecord, PathRecord, Selector};
 
 use super::reach::Capacity;
 use super::request::Query;
@@ -68,8 +68,18 @@ impl Wishes {
 
 /// Paths and groups state their terms alike, in different places.
 macro_rules! terms_in {
-    ($record:ident, $read:ident, $write:ident) => {
+    ($record:ident, $components:ident, $read:ident, $write:ident) => {
         impl Wishes {
+            /// The components in which they are stated.
+            pub(super) fn $components() -> Components {
+                $record::MTU_SELECTOR
+                    | $record::MTU
+                    | $record::RATE_SELECTOR
+                    | $record::RATE
+                    | $record::LIFETIME_SELECTOR
+                    | $record::LIFETIME
+            }
+
             pub(super) fn $read(query: &Query<$record>) -> Result<Self, Status> {
                 Ok(Self {
                     mtu: Wish::new(
@@ -100,5 +110,5 @@ macro_rules! terms_in {
         }
     };
 }
-terms_in!(PathRecord, for_path, write_to_path);
-terms_in!(MemberRecord, for_group, write_to_group);
+terms_in!(PathRecord, path_components, for_path, write_to_path);
+terms_in!(MemberRecord, group_components, for_group, write_to_group);

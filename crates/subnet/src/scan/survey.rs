@@ -52,8 +52,7 @@ impl Survey {
     /// Of the topology and the ports alone.
     pub(super) fn snapshot(&self, with_pkeys: bool) -> Snapshot {
         let Subnet { topology, local, .. } = &self.subnet;
-        let ports =
-            topology.nodes().flat_map(|(id, node)| node.port_numbers().map(move |n| id.port(n)));
+        let ports = self.subnet.all_ports();
         Snapshot {
             topology: topology.clone(),
             origin: Some(*local),
@@ -80,7 +79,7 @@ impl Survey {
     fn status(&self, port: PortId, with_pkeys: bool) -> Option<PortStatus> {
         let (facts, end) = (&self.subnet[port], self.subnet.end_info(port));
         let stage = stage(&facts.info).filter(|_| self.subnet.reaches(port))?;
-        let is_end = self.subnet.topology.end_port(port) == port;
+        let is_end = self.subnet.is_end_port(port);
         let keys = || facts.pkeys.iter().copied().filter(|key| !key.is_empty()).collect();
         Some(PortStatus {
             stage: Some(stage),

@@ -145,6 +145,11 @@ table!(PkeyBlock, 16, Pkey, |key: Pkey| key.0);
 impl PkeyBlock {
     pub const KEYS: usize = 32;
 
+    /// Block number `block` of a table whose places after `keys` are free.
+    pub fn of(keys: &[Pkey], block: usize) -> Self {
+        Self(std::array::from_fn(|n| keys.get(block * Self::KEYS + n).copied().unwrap_or(Pkey(0))))
+    }
+
     /// An adapter ignores `port`, and answers for the one by which the SMP came in.
     pub fn modifier(port: PortNumber, block: usize) -> u32 {
         u32::from(port.0) << 16 | block as u32

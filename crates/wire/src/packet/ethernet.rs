@@ -40,7 +40,6 @@ pub struct Ethernet {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Vlan {
     pub id: u16,
-    pub priority: u8,
 }
 
 /// Times are in quanta of 512 bits at the link's speed. Zero ends a pause.
@@ -75,7 +74,7 @@ impl<'a> Packet<'a> {
     fn read_tag(&mut self, rest: &mut Bytes<'a>) -> Next {
         let tag: [u8; 4] = rest.take("no room for a VLAN tag")?;
         if let Some(ethernet) = &mut self.ethernet {
-            ethernet.vlan.get_or_insert(Vlan { id: be16(&tag, 0) & 0xfff, priority: tag[0] >> 5 });
+            ethernet.vlan.get_or_insert(Vlan { id: be16(&tag, 0) & 0xfff });
         }
         Ok(Layer::Start(Start::EtherType(be16(&tag, 2))))
     }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use railsight_model::{Lid, Pkey, Transport};
 
-use super::bytes::{be16, be24, be32, field};
+use super::bytes::{be16, be24, be32};
 use super::opcode::Extensions;
 use super::{Bytes, Content, Flaw, Layer, Next, Opcode, Packet};
 
@@ -15,8 +15,6 @@ const ICRC_BYTES: usize = 4;
 pub struct Lrh {
     pub source: Lid,
     pub destination: Lid,
-    pub virtual_lane: u8,
-    pub service_level: u8,
 }
 
 /// A queue pair's number, of 24 bits.
@@ -51,9 +49,8 @@ impl Psn {
 pub struct Bth {
     pub opcode: Opcode,
     pub pkey: Pkey,
-    /// Forward and backward notice of congestion, as native InfiniBand gives it.
+    /// Forward notice of congestion, as native InfiniBand gives it.
     pub fecn: bool,
-    pub becn: bool,
     pub destination: Qpn,
     pub wants_ack: bool,
     pub psn: Psn,
@@ -62,15 +59,12 @@ pub struct Bth {
 /// The datagram extended header.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Deth {
-    pub qkey: u32,
     pub source: Qpn,
 }
 
 /// The RDMA extended header.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Reth {
-    pub address: u64,
-    pub rkey: u32,
     /// Of the whole message.
     pub length: u32,
 }
@@ -79,7 +73,6 @@ pub struct Reth {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Aeth {
     pub syndrome: Syndrome,
-    pub message_sequence: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -140,18 +133,16 @@ impl<'a> Rdma<'a> {
         rest.skip(before_deth, FAULT)?;
         if deth {
             let header: [u8; 8] = rest.take(FAULT)?;
-            self.deth = Some(Deth { qkey: be32(&header, 0), source: Qpn(be24(&header, 5)) });
+            self.deth = Some(Deth { source: Qpn(be24(&header, 5)) });
         }
         rest.skip(before_reth, FAULT)?;
         if reth {
             let header: [u8; 16] = rest.take(FAULT)?;
-            let address = u64::from_be_bytes(field(&header, 0));
-            self.reth = Some(Reth { address, rkey: be32(&header, 8), length: be32(&header, 12) });
+            self.reth = Some(Reth { length: be32(&header, 12) });
         }
         if aeth {
             let header: [u8; 4] = rest.take(FAULT)?;
-            let (syndrome, message_sequence) = (header[0].into(), be24(&header, 1));
-            self.aeth = Some(Aeth { syndrome, message_sequence });
+            self.aeth = Some(Aeth { syndrome: header[0].into() });
         }
         Ok(())
     }
@@ -161,12 +152,7 @@ impl<'a> Packet<'a> {
     pub(super) fn read_lrh(&mut self, rest: &mut Bytes<'a>) -> Next {
         const FAULT: &str = "no room for a local route header";
         let header: [u8; 8] = rest.take(FAULT)?;
-        self.lrh = Some(Lrh {
-            source: Lid(be16(&header, 6)),
-            destination: Lid(be16(&header, 2)),
-            virtual_lane: header[0] >> 4,
-            service_level: header[1] >> 4,
-        });
+        self.lrh = Some(Lrh { source: Lid(be16(&header, 6)), destination: Lid(be16(&header, 2)) });
         let words = usize::from(be16(&header, 4) & 0x7ff);
         self.limit(rest, words.checked_sub(2).ok_or(Flaw::Malformed(FAULT))? * 4);
         match header[1] & 3 {
@@ -183,7 +169,6 @@ impl<'a> Packet<'a> {
             opcode: Opcode(header[0]),
             pkey: Pkey(be16(&header, 2)),
             fecn: header[4] & 0x80 != 0,
-            becn: header[4] & 0x40 != 0,
             destination: Qpn(be24(&header, 5)),
             wants_ack: header[8] & 0x80 != 0,
             psn: Psn(be24(&header, 9)),

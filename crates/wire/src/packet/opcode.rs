@@ -83,9 +83,6 @@ const FLUSH: u8 = 0x1c;
 const ATOMIC_WRITE: u8 = 0x1d;
 
 impl Opcode {
-    /// RoCE v2's. Native InfiniBand's is 0x80.
-    pub const CNP: Self = Self(0x81);
-
     pub fn service(self) -> Service {
         match self.0 >> 5 {
             0 => Service::ReliableConnection,
@@ -98,6 +95,7 @@ impl Opcode {
         }
     }
 
+    /// Native InfiniBand's, or RoCE v2's.
     pub fn is_cnp(self) -> bool {
         matches!(self.0, 0x80 | 0x81)
     }

@@ -44,7 +44,7 @@ fn a_write_is_read_down_to_its_payload_and_padding_is_left_out() {
     assert_eq!(packet.ports, Some(Ports { source: 49159, destination: ROCE_V2_PORT }));
     assert_eq!(rdma.bth.opcode.name().unwrap(), "RC Write Only");
     assert_eq!((rdma.bth.destination, rdma.bth.psn, rdma.bth.wants_ack), (Qpn(0x1a), Psn(1), true));
-    assert_eq!(rdma.reth.map(|reth| (reth.rkey, reth.length)), Some((0xbd8, 8)));
+    assert_eq!(rdma.reth.map(|reth| reth.length), Some(8));
     assert_eq!(rdma.payload.whole(), Some(&[1, 0, 0, 0, 0, 0, 0, 0][..]));
 }
 

@@ -24,12 +24,9 @@ pub struct Ports {
 pub struct TcpFlags(pub u8);
 
 impl TcpFlags {
-    pub const FIN: Self = Self(0x01);
     pub const SYN: Self = Self(0x02);
     pub const RST: Self = Self(0x04);
     pub const ACK: Self = Self(0x10);
-    /// The receiver has seen a CE mark.
-    pub const ECE: Self = Self(0x40);
 
     pub fn has(self, flag: Self) -> bool {
         self.0 & flag.0 != 0

@@ -30,10 +30,8 @@ impl Audit {
 /// In order: the end ports, and the switch ports that are down. Another master may have cleared the
 /// flag that would have told of a new link.
 fn watched(subnet: &Subnet) -> impl Iterator<Item = PortId> {
-    let all =
-        subnet.topology.nodes().flat_map(|(id, node)| node.port_numbers().map(move |n| id.port(n)));
-    let is_watched = |port| subnet.topology.end_port(port) == port || !subnet[port].info.is_up();
-    all.filter(move |&port| is_watched(port) && subnet.reaches(port))
+    let is_watched = |port| subnet.is_end_port(port) || !subnet[port].info.is_up();
+    subnet.all_ports().filter(move |&port| is_watched(port) && subnet.reaches(port))
 }
 
 fn addressing(info: &PortInfo) -> impl PartialEq + use<> {
@@ -71,11 +69,7 @@ impl Master<'_, '_> {
     /// A link can be forgotten if its switch was out of reach just when it was to be followed.
     fn pick_up_loose_ends(&mut self) {
         for switch in self.subnet.switches().collect::<Vec<_>>() {
-            for port in self.subnet.topology[switch.node]
-                .port_numbers()
-                .skip(1)
-                .map(|n| switch.node.port(n))
-            {
+            for port in self.subnet.ports_of(switch.node).skip(1) {
                 let is_loose =
                     self.subnet.topology[port].peer().is_none() && self.subnet[port].info.is_up();
                 if is_loose && !self.parking.has(port) {

@@ -208,7 +208,7 @@ impl Master<'_, '_> {
             self.work.fatal = Some(format!("the local port {problem}"));
             return;
         }
-        let is_whole = self.subnet.topology.end_port(culprit) == culprit;
+        let is_whole = self.subnet.is_end_port(culprit);
         let mut neighbours = if is_whole { self.subnet.unplug(culprit) } else { vec![culprit] };
         let mut ends: BTreeSet<_> = neighbours.iter().copied().collect();
         if let Some(far) = self.subnet.topology.disconnect(culprit) {

@@ -44,7 +44,7 @@ record! {
         64, 128, 16, 16, 32, 128, 512, 8, 8, 8, 8, 8, 8, 8, 8, 8, 8, 8, 8, 8, 8, 8, 8, 16, 16, 16, 16,
         16, 16, 16, 16, 32, 32, 32, 32, 64, 64,
     ],
-    SERVICE_ID = 0, PORT = 1, PKEY = 2, LEASE = 4, KEY = 5, NAME = 6,
+    SERVICE_ID = 0, PORT = 1, PKEY = 2, LEASE = 4, KEY = 5,
 }
 
 impl ServiceRecord {

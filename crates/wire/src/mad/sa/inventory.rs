@@ -36,7 +36,7 @@ record! {
         16, 8, 8, 64, 64, 16, 16, 32, 16, 16, 8, 8, 8, 8, 4, 4, 4, 4, 2, 3, 3, 4, 4, 4, 4, 4, 4, 8, 8,
         8, 4, 4, 3, 5, 4, 1, 1, 1, 1, 16, 16, 16, 8, 1, 2, 5, 3, 5, 4, 4, 16, 8, 24, 16, 4, 4, 3, 5,
     ],
-    LID = 0, PORT = 1, OPTIONS = 2, M_KEY = 3, CAPABILITIES = 7, SECOND_CAPABILITIES = 53,
+    LID = 0, OPTIONS = 2, M_KEY = 3, CAPABILITIES = 7, SECOND_CAPABILITIES = 53,
 }
 
 impl PortInfoRecord {
@@ -64,7 +64,7 @@ attribute! {
         block, set_block: u16 = 16, 16;
     }
 }
-record!(ForwardingRecord = 0x15, [16, 16, 32, 512], LID = 0, BLOCK = 1);
+record!(ForwardingRecord = 0x15, [16, 16, 32, 512], LID = 0);
 
 impl ForwardingRecord {
     pub fn set_ports(&mut self, ports: &Attribute) -> &mut Self {
@@ -90,7 +90,7 @@ attribute! {
         to_lid, set_to_lid: Lid = 32, 16;
     }
 }
-record!(LinkRecord = 0x20, [16, 8, 8, 16], FROM_LID = 0, FROM_PORT = 1, TO_PORT = 2, TO_LID = 3);
+record!(LinkRecord = 0x20, [16, 8, 8, 16], FROM_LID = 0, TO_LID = 3);
 
 attribute! {
     /// GUIDInfoRecord.
@@ -111,7 +111,7 @@ attribute! {
         port, set_port: PortNumber = 32, 8;
     }
 }
-record!(PkeyRecord = 0x33, [16, 16, 8, 24, 512], LID = 0, BLOCK = 1, PORT = 2);
+record!(PkeyRecord = 0x33, [16, 16, 8, 24, 512], LID = 0);
 
 impl PkeyRecord {
     pub fn set_keys(&mut self, keys: &Attribute) -> &mut Self {
