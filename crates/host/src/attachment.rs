@@ -1,6 +1,6 @@
 //! Which interfaces and cables belong to an RDMA port.
 
-use railsight_model::GidEntry;
+use railsight_model::{GidEntry, Nic};
 
 use crate::Sysfs;
 use crate::netdev::Netdev;
@@ -44,7 +44,18 @@ pub(crate) fn own_netdev(sysfs: &Sysfs, port: &Port, gids: &[GidEntry]) -> Optio
     }
 }
 
+/// The interfaces that hold the cables of a NIC in the inventory.
+pub(crate) fn cables_of(sysfs: &Sysfs, nic: &Nic) -> Vec<Netdev> {
+    match (&nic.interface, &nic.rdma) {
+        (Some(name), _) => sysfs.netdev(name).cables(),
+        (None, Some(rdma)) => {
+            Vec::from_iter(uplink(sysfs, &sysfs.rdma_port(&rdma.device, rdma.port)))
+        }
+        (None, None) => Vec::new(),
+    }
+}
+
 /// The cable of a virtual function, which is known even when a container has taken its interface.
-pub(crate) fn uplink(sysfs: &Sysfs, port: &Port) -> Option<Netdev> {
+fn uplink(sysfs: &Sysfs, port: &Port) -> Option<Netdev> {
     sysfs.netdev_of(&port.physical_function(), port.dev_port())
 }

@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use ipnet::{IpNet, Ipv4Net};
 use railsight_model::{Address, LinkState, Neighbour, Network, Nic, NicName, RdmaPort};
 
-use crate::attachment::{Attachment, own_netdev, uplink};
+use crate::attachment::{Attachment, cables_of, own_netdev};
 use crate::netdev::Netdev;
 use crate::port::{Family, Port, roce_mtu_bytes};
 use crate::selection::{Candidate, addresses_where};
@@ -111,13 +111,7 @@ pub fn plain_nics(
 
 /// The Ethernet interfaces that hold the cables of `nics`, where their LLDP frames arrive.
 pub fn cabled_interfaces(sysfs: &Sysfs, nics: &[Nic]) -> Vec<String> {
-    let cables = nics.iter().flat_map(|nic| match (&nic.interface, &nic.rdma) {
-        (Some(name), _) => sysfs.netdev(name).cables(),
-        (None, Some(rdma)) => {
-            Vec::from_iter(uplink(sysfs, &sysfs.rdma_port(&rdma.device, rdma.port)))
-        }
-        (None, None) => Vec::new(),
-    });
+    let cables = nics.iter().flat_map(|nic| cables_of(sysfs, nic));
     let names: BTreeSet<_> = cables.filter(Netdev::is_ethernet).map(|cable| cable.name).collect();
     names.into_iter().collect()
 }

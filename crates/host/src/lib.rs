@@ -2,6 +2,7 @@
 //!
 //! Everything here only reads, and a file that cannot be read costs only the field it would fill.
 
+mod announcements;
 mod attachment;
 pub mod ethernet;
 mod interface;

@@ -6,13 +6,12 @@ use std::os::fd::OwnedFd;
 
 use nix::sys::socket::SockProtocol;
 
+use crate::announcements::{drain, subscribe};
 use crate::netlink::{Netlink, Request, attributes, encoded};
-use crate::watcher::{drain, subscribe};
 
 /// From `linux/rtnetlink.h`. The flag asks for the whole route, with all its next hops.
 const RTM_F_FIB_MATCH: u32 = 0x2000;
-const RTA_VIA: u16 = 18;
-const GATEWAYS: [u16; 3] = [libc::RTA_GATEWAY, RTA_VIA, libc::RTA_MULTIPATH];
+const GATEWAYS: [u16; 3] = [libc::RTA_GATEWAY, libc::RTA_VIA, libc::RTA_MULTIPATH];
 
 /// The next hops of a route. Two are equal if packets leave this host in the same way.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -38,8 +38,7 @@ impl Sysfs {
         let mut limited = None;
         for (index, pkey) in port.pkey_rows() {
             if pkey.partition() == partition_of.partition() {
-                // Only a full member reaches its own kind.
-                if pkey.reaches(pkey) {
+                if pkey.is_full() {
                     return Some(index);
                 }
                 limited.get_or_insert(index);
@@ -65,24 +64,20 @@ impl Port {
 
     fn pkey_rows(&self) -> impl Iterator<Item = (u16, Pkey)> {
         filled_rows(0..=u16::MAX, LONGEST_PKEY_GAP, |index| {
-            self.dir.parse(&format!("pkeys/{index}")).filter(|pkey: &Pkey| pkey.partition() != 0)
+            self.dir.parse(&format!("pkeys/{index}")).filter(|pkey: &Pkey| !pkey.is_empty())
         })
     }
 
     fn gid_row(&self, index: u8) -> Option<GidEntry> {
         let gid = Gid(self.dir.parse(&format!("gids/{index}"))?);
         // An unused InfiniBand row may keep the subnet prefix; on RoCE, `fd00::` is an address.
-        let has_guid = gid.0.to_bits() as u64 != 0;
+        let has_guid = gid.guid().0 != 0;
         let transport = match self.family {
             _ if gid.0.is_unspecified() => return None,
             // The type of these two reads "IB/RoCE v1".
             Family::InfiniBand if has_guid => Transport::InfiniBand,
             Family::Iwarp => Transport::Iwarp,
-            Family::Roce => match self.dir.text(&format!("gid_attrs/types/{index}"))?.as_str() {
-                "IB/RoCE v1" => Transport::RoceV1,
-                "RoCE v2" => Transport::RoceV2,
-                _ => return None,
-            },
+            Family::Roce => roce_version(&self.dir.text(&format!("gid_attrs/types/{index}"))?)?,
             Family::InfiniBand | Family::Foreign => return None,
         };
         Some(GidEntry {
@@ -90,6 +85,15 @@ impl Port {
             transport,
             interface: self.dir.text(&format!("gid_attrs/ndevs/{index}")),
         })
+    }
+}
+
+/// By the kernel's name for a type of GID.
+pub(crate) fn roce_version(gid_type: &str) -> Option<Transport> {
+    match gid_type {
+        "IB/RoCE v1" => Some(Transport::RoceV1),
+        "RoCE v2" => Some(Transport::RoceV2),
+        _ => None,
     }
 }
 

@@ -1,5 +1,6 @@
 //! Simulated fabrics with injectable faults.
 
+mod dice;
 pub mod ethernet;
 pub mod fleet;
 pub mod ib;

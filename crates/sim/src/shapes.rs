@@ -5,6 +5,8 @@ use railsight_model::ib::{LidRange, LinkRate, LinkSpeed, LinkWidth, Lmc};
 use railsight_model::ib::{Node, NodeId, NodeKind, PortId, PortNumber, Topology};
 use railsight_model::{Guid, Lid};
 
+pub use crate::dice::Dice;
+
 const HOST_GUID_BASE: u64 = 0x0200_0000_0010_0000;
 const SWITCH_GUID_BASE: u64 = 0x0200_0000_0020_0000;
 const RATE: LinkRate = LinkRate { width: LinkWidth::X4, speed: LinkSpeed::Hdr };
@@ -114,52 +116,6 @@ pub fn assign_lids(topology: &mut Topology, lmc: Lmc) {
         topology[port].lids = LidRange::new(Lid(base), lmc);
         assert!(topology[port].lids.is_some(), "the fabric needs more LIDs than there are");
         next = base + lmc.lid_count();
-    }
-}
-
-/// Random numbers that a seed fixes for good (SplitMix64).
-#[derive(Clone, Debug)]
-pub struct Dice(u64);
-
-impl Dice {
-    pub fn new(seed: u64) -> Self {
-        Self(seed)
-    }
-
-    /// Other dice for each `key`, whatever the order of asking.
-    pub fn fork(&self, key: u64) -> Self {
-        Self(self.0 ^ Self(key).bits())
-    }
-
-    pub fn bits(&mut self) -> u64 {
-        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mixed = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-        mixed ^ (mixed >> 31)
-    }
-
-    pub fn below(&mut self, bound: usize) -> usize {
-        (self.bits() % bound as u64) as usize
-    }
-
-    /// From 0, and less than 1.
-    pub fn share(&mut self) -> f64 {
-        (self.bits() >> 11) as f64 / (1_u64 << 53) as f64
-    }
-
-    pub fn chance(&mut self, probability: f64) -> bool {
-        self.share() < probability
-    }
-
-    /// `items` must not be empty.
-    pub fn pick<T: Clone>(&mut self, items: &[T]) -> T {
-        items[self.below(items.len())].clone()
-    }
-
-    pub fn shuffle<T>(&mut self, items: &mut [T]) {
-        for last in (1..items.len()).rev() {
-            items.swap(last, self.below(last + 1));
-        }
     }
 }
 

@@ -34,8 +34,8 @@ pub(super) fn ask(netlink: &mut Netlink, interface: &str) -> io::Result<Vec<u8>>
 
 pub(super) fn fill_in(reply: &[u8], driver: &str, port: &mut PortReport, counters: &mut Counters) {
     let Some(ieee) = attribute(reply, DCB_ATTR_IEEE) else { return };
-    let own = features(ieee, OWN);
-    let PortSettings { pfc, ets, dscp_to_priority, .. } = own.settings();
+    let PortSettings { pfc, ets, dscp_to_priority, dcbx: stated, .. } =
+        features(ieee, OWN).settings();
     // These two go by the VLAN tag until they are given a code point.
     let untold = matches!(driver, "mlx5_core" | "ice").then_some(Trust::Pcp);
     let trust = if dscp_to_priority.is_empty() { untold } else { Some(Trust::Dscp) };
@@ -49,7 +49,7 @@ pub(super) fn fill_in(reply: &[u8], driver: &str, port: &mut PortReport, counter
         ets,
         dscp_to_priority,
         trust: port.settings.trust.or(trust),
-        dcbx: mode.and_then(|&mode| dcbx(mode, own.willing)),
+        dcbx: mode.and_then(|&mode| dcbx(mode, stated)),
         cable_metres: metres.map(u32::from),
         ..std::mem::take(&mut port.settings)
     };
@@ -88,11 +88,11 @@ fn ets_of(ets: &[u8]) -> Option<Ets> {
     ets_from_tables(classes, shares, algorithms)
 }
 
-fn dcbx(mode: u8, willing: Option<bool>) -> Option<Dcbx> {
+fn dcbx(mode: u8, stated: Option<Dcbx>) -> Option<Dcbx> {
     if mode == 0 || mode & DCB_CAP_DCBX_HOST != 0 {
         Some(Dcbx::Off)
     } else if mode & DCB_CAP_DCBX_LLD_MANAGED != 0 {
-        willing.map(|willing| if willing { Dcbx::Willing } else { Dcbx::Unwilling })
+        stated
     } else {
         // mlx5 leaves out both flags when its firmware negotiates, and never fills in `willing`.
         Some(Dcbx::Willing)

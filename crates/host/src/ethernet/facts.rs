@@ -8,6 +8,7 @@ use crate::jobs::{driver_traffic_class, job_traffic_class};
 use crate::netdev::Netdev;
 use crate::port::{Family, Port};
 use crate::sysfs::{Dir, Sysfs};
+use crate::tables::roce_version;
 
 pub(super) fn nic_facts(
     sysfs: &Sysfs,
@@ -61,11 +62,7 @@ pub(super) fn settings_in_sysfs(cable: &Netdev) -> PortSettings {
 fn default_gid_type(sysfs: &Sysfs, port: &Port) -> Option<Transport> {
     let device = sysfs.dir("kernel/config/rdma_cm").join(&port.device);
     let mode = device.text(&format!("ports/{}/default_roce_mode", port.number));
-    match mode.filter(|_| port.family == Family::Roce)?.as_str() {
-        "IB/RoCE v1" => Some(Transport::RoceV1),
-        "RoCE v2" => Some(Transport::RoceV2),
-        _ => None,
-    }
+    roce_version(&mode.filter(|_| port.family == Family::Roce)?)
 }
 
 /// Where the driver gives no board id, the card's PCI ids stand for it, or failing those its chip.

@@ -8,7 +8,7 @@ use railsight_model::{LinkState, Nic};
 
 use super::facts::{nic_facts, settings_in_sysfs};
 use super::kernel::Kernel;
-use crate::attachment::uplink;
+use crate::attachment::cables_of;
 use crate::netdev::Netdev;
 use crate::port::{Family, Port};
 use crate::{Interface, Selection, Sysfs, cabled_interfaces, interfaces, plain_nics, rdma_nics};
@@ -91,10 +91,7 @@ fn behind(sysfs: &Sysfs, nic: &Nic, selection: &Selection, is_live: bool) -> Vec
     if nic.network.is_none() && !is_taken_anyway {
         return Vec::new();
     }
-    let cables = match &nic.interface {
-        Some(name) => sysfs.netdev(name).cables(),
-        None => Vec::from_iter(uplink(sysfs, &port)),
-    };
+    let cables = cables_of(sysfs, nic);
     let is_bonded = cables.len() > 1;
     let on = |(member, cable): (usize, Option<Netdev>)| {
         let name = cable.as_ref().map_or_else(|| nic.name.to_string(), |cable| cable.name.clone());

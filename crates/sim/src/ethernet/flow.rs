@@ -4,13 +4,12 @@ use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
 use railsight_ethernet::Priority;
+use railsight_wire::packet::ROCE_V2_PORT;
 
 use super::clock::SAMPLE_STEPS;
 use super::dcqcn::Dcqcn;
 use super::meter::Meter;
 use super::{CLASSES, Fabric, ROCE, steps};
-
-const ROCE_V2_PORT: u16 = 4791;
 
 #[derive(Clone, Debug)]
 pub struct Flow {

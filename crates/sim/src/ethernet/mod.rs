@@ -36,7 +36,7 @@ pub use self::faults::Fault;
 pub use self::flow::{Flow, FlowId, FlowReport};
 pub use self::reports::Gap;
 use self::{clock::Clock, flow::Stream, queues::Port, wiring::Node};
-use crate::shapes::Dice;
+use crate::dice::Dice;
 
 /// The priority that flows take unless they are told otherwise.
 pub const ROCE: Priority = Priority::new(3).expect("it is below 8");

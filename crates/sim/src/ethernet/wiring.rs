@@ -6,7 +6,7 @@ use std::net::Ipv4Addr;
 use super::queues::{Port, Thresholds};
 use super::reports::Reading;
 use super::{Design, Fabric, Gap, STEP_US, watchdog};
-use crate::shapes::Dice;
+use crate::dice::Dice;
 
 pub(super) struct Node {
     pub name: String,

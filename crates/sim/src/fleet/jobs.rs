@@ -161,9 +161,7 @@ impl Fabric {
 
     /// Some of those that cross watched switches now, and all that feed a slow NIC.
     pub(super) fn flows(&self, now: Duration) -> Vec<Flow> {
-        let is_watched = |nic: &NicIndex| {
-            self.rails_at(self[*nic].leaf).ethernet().is_some_and(|it| it.is_watched)
-        };
+        let is_watched = |nic: &NicIndex| self.is_watched(self[*nic].leaf);
         let slow = Vec::from_iter(self.faults_at(now).filter_map(|it| match (it.part, it.harm) {
             (Part::Nic(nic), Harm::Pausing(_)) => Some(nic),
             _ => None,

@@ -30,7 +30,7 @@ pub use self::faults::{Direction, Fault, Harm, Part};
 pub use self::prober::Prober;
 pub use self::sflow::Samplers;
 use self::wiring::{Cable, End, Plane, Seat, Switch};
-use crate::shapes::Dice;
+use crate::dice::Dice;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct HostIndex(pub usize);

@@ -12,7 +12,7 @@ use super::passage::Passage;
 use super::routes::Route;
 use super::traces::Schedule;
 use super::{Fabric, Harm, NicIndex, Noise, Part};
-use crate::shapes::Dice;
+use crate::dice::Dice;
 
 const ROUNDS_PER_LARGE_PROBE: u64 = 4;
 /// A cross-rail path that has not answered in this many rounds is tried only every `ISOLATED_RETRY`.

@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use railsight_model::TrafficClass;
+use railsight_wire::packet::ROCE_V2_PORT;
 
 use super::inventory::RDMA_MTU_BYTES;
 use super::jobs::{Flow, Service};
 use super::routes::Lane;
 use super::wiring::{End, Socket};
 use super::{Fabric, SwitchIndex};
+use crate::dice::Dice;
 use crate::ethernet::{LOSSY, ROCE};
-use crate::shapes::Dice;
 
 /// One packet in this many: a few each second of a flow that fills half a port.
 const SAMPLING: u32 = 1 << 20;
@@ -29,7 +30,6 @@ const ETHERNET_HEADER_BYTES: u16 = 14;
 const TCP_PACKET_BYTES: u16 = 1500;
 /// With the headers of IP, UDP and InfiniBand's transport, and its checksum.
 const ROCE_PACKET_BYTES: u16 = RDMA_MTU_BYTES as u16 + 44;
-const ROCE_PORT: u16 = 4791;
 const RDMA_WRITE_MIDDLE: u8 = 7;
 const CONGESTION_EXPERIENCED: u8 = 0b11;
 
@@ -132,7 +132,7 @@ fn headers(fabric: &Fabric, &Sighting { flow, ttl, is_marked, .. }: &Sighting) -
             let queue_pair = 0x100 + (flow.route.flow >> 54) as u32;
             let opcode_and_pkey = u32::from(RDMA_WRITE_MIDDLE) << 24 | 0xffff;
             let udp_length = u32::from(length - 20) << 16;
-            let transport = [ports(ROCE_PORT), udp_length, opcode_and_pkey, queue_pair, 0];
+            let transport = [ports(ROCE_V2_PORT), udp_length, opcode_and_pkey, queue_pair, 0];
             (17, TrafficClass::CONVENTIONAL_LOSSLESS.0 | mark, transport)
         }
         // Five words of header, ACK, and the largest window.

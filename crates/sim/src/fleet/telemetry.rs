@@ -37,10 +37,11 @@ impl Fabric {
     }
 
     pub fn watched_switches(&self) -> impl Iterator<Item = SwitchIndex> {
-        let is_watched = |&switch: &SwitchIndex| {
-            self.rails_at(switch).ethernet().is_some_and(|ethernet| ethernet.is_watched)
-        };
-        self.switches().filter(is_watched)
+        self.switches().filter(|&switch| self.is_watched(switch))
+    }
+
+    pub(super) fn is_watched(&self, switch: SwitchIndex) -> bool {
+        self.rails_at(switch).ethernet().is_some_and(|ethernet| ethernet.is_watched)
     }
 
     /// None while it is dead.

@@ -10,7 +10,7 @@ use super::passage::Passage;
 use super::prober::Probed;
 use super::wiring::End;
 use super::{CableIndex, Fabric, NicIndex, SwitchIndex};
-use crate::shapes::Dice;
+use crate::dice::Dice;
 
 /// For each TTL.
 const TRIES: usize = 3;

@@ -9,7 +9,7 @@ use railsight_wire::mad::{ArbitrationBlock, Attribute, AttributeId, Mad, Method,
 use railsight_wire::mad::{NodeDescription, PkeyBlock, PortInfo, SlToVlTable, Status, SwitchInfo};
 
 use super::device::Registers;
-use super::traps::Access;
+use super::m_key::Access;
 use super::world::{Datagram, Event, TableWrite, World};
 
 const SERVICE_TIME: Duration = Duration::from_micros(20);

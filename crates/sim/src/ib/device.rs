@@ -10,7 +10,7 @@ use railsight_wire::mad::{ArbitrationBlock, Capabilities, Mad, MulticastBlock, P
 use railsight_wire::mad::{PortInfo, PortState, SwitchInfo, TrapNumber};
 
 use super::Performance;
-use crate::shapes::Dice;
+use crate::dice::Dice;
 
 /// How one model of device differs from another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -4,7 +4,7 @@
 //! fabric, process   what a test holds; its threads take turns (turns)
 //! kernel, rmpp      what Linux does with a host's MADs
 //! world, transit    the clock, and datagrams on their way
-//! agent, traps      each node's subnet management agent (port_rules)
+//! agent, traps      each node's subnet management agent (port_rules, m_key)
 //! performance       and its performance agent
 //! hardware          cables, and the registers of each device (device, forwarding)
 //! ```
@@ -18,6 +18,7 @@ mod fabric;
 mod forwarding;
 mod hardware;
 mod kernel;
+mod m_key;
 mod performance;
 mod port_rules;
 mod process;

@@ -11,7 +11,7 @@ use railsight_wire::mad::{Address, AttributeId, Class, Mad, Method, TransactionI
 use super::Hardware;
 use super::kernel::{Client, ClientId};
 use super::rmpp::{Step, Transfers};
-use crate::shapes::Dice;
+use crate::dice::Dice;
 
 /// What befalls datagrams. Each number is a probability, from 0 to 1.
 #[derive(Clone, Debug, Default, PartialEq)]

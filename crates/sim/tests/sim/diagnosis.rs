@@ -5,15 +5,10 @@ use railsight_model::FindingKind::{self, *};
 use railsight_model::ib::{Counter, Key, LinkRate, LinkSpeed, LinkWidth, Lmc, SmState};
 use railsight_sim::shapes::{self, FatTree};
 use railsight_subnet::manager::Brief;
-use railsight_subnet::scan::{self, Scanner, Wants};
+use railsight_subnet::scan::{self, Scanner};
 
+use crate::scan::{ALL, KEY};
 use crate::support::{Lab, Sm, seconds, small_tree, three_levels, with_priority};
-
-const KEY: Key = Key(0x5ec2e7);
-
-fn everything() -> Wants {
-    Wants { managers: true, pkeys: true, tables: true, counter_sweeps: 1, interval: seconds(0) }
-}
 
 /// It sweeps on traps only, so that a fault without one stays as it is planted.
 fn master(lab: &Lab, mut brief: Brief) -> Sm<'_> {
@@ -26,7 +21,7 @@ fn master(lab: &Lab, mut brief: Brief) -> Sm<'_> {
 fn assert_found(lab: &Lab, key: Key, between: impl FnOnce(), kinds: &[FindingKind], text: &str) {
     let mut port = lab.attach(lab.host(0));
     let mut scanner = Scanner::discover(&mut port, key).unwrap();
-    let mut snapshot = scanner.snapshot(everything()).unwrap();
+    let mut snapshot = scanner.snapshot(ALL).unwrap();
     between();
     lab.run_for(seconds(1));
     snapshot.sweeps.push(scanner.sweep_counters().unwrap());
@@ -50,7 +45,7 @@ fn a_healthy_fabric_with_a_standby_has_no_finding_at_all() {
         let _master = master(&lab, brief);
         let standby = lab.start(lab.host(5), with_priority(3));
         standby.wait_for_state(SmState::Standby);
-        let snapshot = scan::scan(&mut lab.attach(lab.host(2)), Key::NONE, everything()).unwrap();
+        let snapshot = scan::scan(&mut lab.attach(lab.host(2)), Key::NONE, ALL).unwrap();
         assert_eq!(diagnose(&snapshot), []);
     }
 }

@@ -13,7 +13,7 @@ use railsight_wire::mad::Method;
 
 use crate::support::{Lab, partitions, seconds, small_tree, three_levels, with_priority};
 
-const KEY: Key = Key(0x5ec2e7);
+pub(crate) const KEY: Key = Key(0x5ec2e7);
 pub(crate) const ALL: Wants = Wants {
     managers: true,
     pkeys: true,
