@@ -13,9 +13,9 @@ mod scene;
 mod settings;
 mod wiring;
 
-pub use metric::{Metric, Readings, Series};
-pub use names::SwitchNames;
-pub use observatory::{Observatory, Refused, port_key};
+pub use metric::{Metric, Readings, Series, figure};
+pub use names::{SwitchNames, device_key, port_key};
+pub use observatory::{MAX_PORTS, Observatory, Refused};
 pub use odometer::Odometer;
 pub use priority::{Priorities, Priority};
 pub use report::{Device, DeviceReport, NicFacts, PcieLink, Peer, PortReport};

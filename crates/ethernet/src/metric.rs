@@ -80,6 +80,18 @@ pub struct Series {
 /// A series that is absent is unknown, not zero.
 pub type Readings = BTreeMap<Series, u64>;
 
+/// Without a class it is the port's own figure, or failing that the sum of its classes'.
+pub fn figure(all: &Readings, metric: Metric, class: Option<Priority>) -> Option<u64> {
+    // The port's own figure sorts before its classes'.
+    let mut figures =
+        all.range(Series { metric, class }..).take_while(|(it, _)| it.metric == metric);
+    match figures.next()? {
+        (first, &figure) if first.class == class => Some(figure),
+        _ if class.is_some() => None,
+        (_, &first) => Some(figures.fold(first, |sum, (_, &figure)| sum.saturating_add(figure))),
+    }
+}
+
 impl fmt::Display for Series {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.metric.as_str())?;

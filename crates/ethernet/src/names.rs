@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use railsight_model::{Neighbour, text};
 
-use crate::observatory::device_key;
 use crate::{Device, Scene};
 
 #[derive(Debug, Default)]
@@ -41,8 +40,7 @@ impl SwitchNames {
             for report in reports {
                 let own = report.device.name();
                 let name = if reports.len() == 1 { name } else { own };
-                let spellings = report.aliases.iter().map(String::as_str).chain([own]);
-                spellings.for_each(|spelling| self.add(spelling, name));
+                report.names().for_each(|spelling| self.add(spelling, name));
             }
         }
     }
@@ -70,4 +68,15 @@ impl SwitchNames {
         let known = self.spellings.entry(device_key(spelling)).or_default();
         known.insert((spelling.into(), name.into()));
     }
+}
+
+/// `Leaf1.example.net` is `leaf1`. An address stays whole.
+pub fn device_key(device: &str) -> String {
+    let is_address = device.parse::<std::net::IpAddr>().is_ok();
+    if is_address { device } else { device.split('.').next().unwrap_or(device) }.to_lowercase()
+}
+
+/// `Eth1/7` is `Ethernet1/7`.
+pub fn port_key(port: &str) -> String {
+    port.to_lowercase().replace("ethernet", "eth")
 }

@@ -7,10 +7,12 @@ use std::time::Duration;
 use jiff::Timestamp;
 use rustc_hash::FxHashMap;
 
+use crate::names::{device_key, port_key};
 use crate::{Device, DeviceReport, PortIndex, PortReport, PortState, Scene, Series};
 
 const MAX_DEVICES: usize = 20_000;
-const MAX_PORTS: usize = 2048;
+/// Of one device.
+pub const MAX_PORTS: usize = 2048;
 /// Of one port. A source that reports more often than this allows has its steps joined.
 const STEPS_IN_A_WINDOW: u32 = 4;
 /// Readings whose times differ by less are one reading, reported twice.
@@ -144,7 +146,7 @@ fn connect(ports: &mut [PortState]) {
     let mut by_name = FxHashMap::<_, Option<usize>>::default();
     for (index, state) in ports.iter().enumerate() {
         let (owner, port) = (state.owner(), state.port());
-        for device in owner.aliases.iter().map(String::as_str).chain([owner.device.name()]) {
+        for device in owner.names() {
             for name in port.aliases.iter().chain([&port.name]) {
                 let holder = by_name.entry(key(device, name)).or_insert(Some(index));
                 holder.take_if(|holder| *holder != index);
@@ -165,17 +167,6 @@ fn connect(ports: &mut [PortState]) {
 
 fn key(device: &str, port: &str) -> (String, String) {
     (device_key(device), port_key(port))
-}
-
-/// `Leaf1.example.net` is `leaf1`. An address stays whole.
-pub(crate) fn device_key(device: &str) -> String {
-    let is_address = device.parse::<std::net::IpAddr>().is_ok();
-    if is_address { device } else { device.split('.').next().unwrap_or(device) }.to_lowercase()
-}
-
-/// `Eth1/7` is `Ethernet1/7`.
-pub fn port_key(port: &str) -> String {
-    port.to_lowercase().replace("ethernet", "eth")
 }
 
 #[cfg(test)]

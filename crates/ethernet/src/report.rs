@@ -51,6 +51,11 @@ impl DeviceReport {
     pub fn new(device: Device, ports: Vec<PortReport>) -> Self {
         Self { device, aliases: Vec::new(), addresses: Vec::new(), vendor: None, ports }
     }
+
+    /// Its aliases, and last its own name.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.aliases.iter().map(String::as_str).chain([self.device.name()])
+    }
 }
 
 /// One physical port. A bond's members each have their own.

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use railsight_model::{NicName, PortRef, Subject, text};
 
-use crate::{Device, DeviceReport, Metric, PortReport, Priority, Series};
+use crate::{Device, DeviceReport, Metric, PortReport, Priority, Series, figure};
 
 /// A port's place in one [`Scene`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -57,6 +57,11 @@ impl PortState {
         figure(&self.port().readings, metric, class)
     }
 
+    /// None also for a speed that makes no sense.
+    pub fn gbit_per_s(&self) -> Option<f64> {
+        self.port().rate_gbit_per_s.filter(|rate| rate.is_normal() && *rate > 0.0)
+    }
+
     /// The share of the link that `TxBytes` or `RxBytes` takes.
     pub fn utilisation(&self, bytes: Metric, class: Option<Priority>) -> Option<f64> {
         let capacity = self.port().rate_gbit_per_s.filter(|&rate| rate > 0.0)? * 1e9 / 8.0;
@@ -66,17 +71,6 @@ impl PortState {
     /// `leaf03 Ethernet1/7`, safe to print.
     pub fn name(&self) -> String {
         format!("{} {}", self.device(), text::printable(&self.port().name))
-    }
-}
-
-fn figure(all: &BTreeMap<Series, u64>, metric: Metric, class: Option<Priority>) -> Option<u64> {
-    // The port's own figure sorts before its classes'.
-    let mut figures =
-        all.range(Series { metric, class }..).take_while(|(it, _)| it.metric == metric);
-    match figures.next()? {
-        (first, &figure) if first.class == class => Some(figure),
-        _ if class.is_some() => None,
-        (_, &first) => Some(figures.fold(first, |sum, (_, &figure)| sum.saturating_add(figure))),
     }
 }
 

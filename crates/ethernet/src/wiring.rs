@@ -7,7 +7,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use railsight_model::{AddressOwner, SwitchPort, Wiring};
 
-use crate::observatory::{device_key, port_key};
+use crate::names::{device_key, port_key};
 use crate::{PortState, Scene, SwitchNames};
 
 /// A switch that stops reporting, or a cable that goes down, is still to be named in its finding.
@@ -107,7 +107,7 @@ impl WiringMemory {
             let others = report.addresses.iter().filter(|address| !placed.contains(address));
             claims.extend(others.map(|&address| claim(address, None)));
             let own = report.device.name();
-            let keys = report.aliases.iter().map(String::as_str).chain([own]).map(device_key);
+            let keys = report.names().map(device_key);
             self.switches.insert(own.into(), Said { keys: keys.collect(), claims, at: now });
         }
     }

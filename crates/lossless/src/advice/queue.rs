@@ -3,6 +3,7 @@
 use railsight_ethernet::{Metric, PortState, Priority};
 
 use crate::audit::{End, Fabric, Marking};
+use crate::pauses::link::has_fired;
 
 /// Fewer packets than this give no share to go by.
 const FEWEST_PACKETS: f64 = 1000.0;
@@ -98,10 +99,6 @@ fn pauses(end: &End, metric: Metric, priority: Priority) -> Option<f64> {
 fn is_held_up(fabric: &Fabric, end: &End, priority: Priority) -> bool {
     let by_far_end = fabric.far(end).and_then(|far| pauses(far, Metric::PauseSent, priority));
     let frames = [pauses(end, Metric::PauseReceived, priority), by_far_end];
-    let is_shut_down = end.state.is_some_and(|state| {
-        let class = Some(priority);
-        state.level(Metric::WatchdogActive, class).max(state.rise(Metric::WatchdogStorms, class))
-            > Some(0)
-    });
+    let is_shut_down = end.state.is_some_and(|state| has_fired(state, Some(priority)));
     is_shut_down || frames.into_iter().flatten().any(|rate| rate >= HELD_UP)
 }

@@ -38,7 +38,7 @@ impl<'a> End<'a> {
     }
 
     pub(crate) fn rate_gbit_per_s(&self) -> Option<f64> {
-        self.port()?.rate_gbit_per_s.filter(|rate| rate.is_finite() && *rate > 0.0)
+        self.state?.gbit_per_s()
     }
 
     /// A NIC's driver, or a switch's vendor.

@@ -1,9 +1,8 @@
 //! The devices at both ends of every cable, whether or not they report, and the tiers of switches.
 
 use std::collections::VecDeque;
-use std::net::IpAddr;
 
-use railsight_ethernet::{Metric, PortIndex, PortState, Scene};
+use railsight_ethernet::{Metric, PortIndex, PortState, Scene, device_key};
 use rustc_hash::FxHashMap;
 
 /// Slower links are for management, and no part of the fabric.
@@ -48,19 +47,18 @@ impl Graph {
             graph.near.push(node);
             hears_lldp[node.0] |= !state.is_host() && state.port().neighbour.is_some();
             if is_first {
-                let aliases = state.owner().aliases.iter().map(String::as_str);
-                let names = aliases.chain([state.device().name()]);
-                by_name.extend(names.map(|name| (key(name), (!state.is_host()).then_some(node))));
+                let switch = (!state.is_host()).then_some(node);
+                by_name.extend(state.owner().names().map(|name| (device_key(name), switch)));
             }
         }
         for (index, state) in scene.iter() {
             let far = match (state.peer, &state.port().neighbour) {
                 (Some(peer), _) => graph.near(peer),
-                (None, Some(heard)) => match by_name.get(&key(&heard.device)) {
+                (None, Some(heard)) => match by_name.get(&device_key(&heard.device)) {
                     Some(&Some(switch)) => switch,
                     None if state.is_host() || is_switch_port_name(&heard.port) => {
                         let switch = graph.add(Role::Unwatched);
-                        by_name.insert(key(&heard.device), Some(switch));
+                        by_name.insert(device_key(&heard.device), Some(switch));
                         switch
                     }
                     _ => graph.add(Role::Host),
@@ -135,12 +133,6 @@ pub(crate) fn is_in_use(state: &PortState) -> bool {
         || state.rise(Metric::TxBytes, None).is_some_and(|bytes| bytes > 0);
     let is_slow = port.rate_gbit_per_s.is_some_and(|rate| rate > 0.0 && rate < SLOWEST_GBIT_PER_S);
     is_cabled && !is_slow && port.is_up != Some(false)
-}
-
-fn key(device: &str) -> String {
-    let is_address = device.parse::<IpAddr>().is_ok();
-    let short = device.split_once('.').filter(|_| !is_address).map(|(short, _)| short);
-    short.unwrap_or(device).to_lowercase()
 }
 
 /// Hosts name their ports as they please, or by MAC address. Switches have only a few habits.

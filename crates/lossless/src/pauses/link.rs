@@ -77,7 +77,7 @@ impl Link {
         {
             return;
         }
-        let speed = [sender, receiver].into_iter().flatten().find_map(gbit_per_s);
+        let speed = [sender, receiver].into_iter().flatten().find_map(PortState::gbit_per_s);
         let longest_pause_s = LONGEST_PAUSE_BITS / 1e9 / speed.unwrap_or(USUAL_GBIT_PER_S);
         let frame_s = (longest_pause_s * FRAME_SHARE_OF_LONGEST).min(FRAME_AT_MOST_S);
         let (mut classes_frames, mut classes_share) = (0.0, 0.0);
@@ -208,10 +208,6 @@ pub(crate) fn go_together(one: Option<Priority>, other: Option<Priority>) -> boo
     one.is_none() || other.is_none() || one == other
 }
 
-pub(crate) fn gbit_per_s(state: &PortState) -> Option<f64> {
-    state.port().rate_gbit_per_s.filter(|rate| rate.is_normal() && *rate > 0.0)
-}
-
 pub(crate) fn rate(state: &PortState, metric: Metric, class: Option<Priority>) -> Option<f64> {
     state.rate(metric, class).filter(|rate| rate.is_finite())
 }
@@ -220,4 +216,9 @@ pub(crate) fn rate(state: &PortState, metric: Metric, class: Option<Priority>) -
 pub(crate) fn has_risen(state: &PortState, metric: Metric) -> bool {
     let series = state.rises.range(metric.of_port()..);
     series.take_while(|(series, _)| series.metric == metric).any(|(_, &rise)| rise > 0)
+}
+
+/// Whether the watchdog has the queue shut down, or had within the window.
+pub(crate) fn has_fired(state: &PortState, class: Option<Priority>) -> bool {
+    state.rise(WatchdogStorms, class).max(state.level(WatchdogActive, class)) > Some(0)
 }

@@ -5,7 +5,7 @@ use railsight_ethernet::{PortIndex, PortState, Priority};
 use rustc_hash::FxHashMap;
 
 use super::forest::{Cause, Forest};
-use super::link::{go_together, has_risen};
+use super::link::{go_together, has_fired, has_risen};
 use super::queue::Queue;
 
 impl Forest<'_> {
@@ -56,8 +56,4 @@ fn has_lost_anything(state: &PortState) -> bool {
     let is_shut = || state.level(WatchdogActive, None) > Some(0);
     !state.is_host()
         && ([WatchdogStorms, TxDrops, WredDrops].into_iter().any(has_risen) || is_shut())
-}
-
-fn has_fired(state: &PortState, class: Option<Priority>) -> bool {
-    state.rise(WatchdogStorms, class).max(state.level(WatchdogActive, class)) > Some(0)
 }

@@ -3,7 +3,7 @@
 use railsight_ethernet::Metric::{self, *};
 use railsight_ethernet::{PortIndex, PortState, Priority, Scene};
 
-use super::link::{gbit_per_s, rate};
+use super::link::rate;
 
 /// Where XOFF is not known, a queue is deep if it takes this long to send.
 const DEEP_S: f64 = 100e-6;
@@ -59,7 +59,8 @@ impl Queue {
         let narrowest =
             |sent, received| either(sent, received, class).or_else(|| either(sent, received, None));
         let bytes_per_s = narrowest(TxBytes, RxBytes);
-        let capacity = [port, peer].into_iter().flatten().find_map(gbit_per_s).map(|g| g * 125e6);
+        let capacity =
+            [port, peer].into_iter().flatten().find_map(PortState::gbit_per_s).map(|g| g * 125e6);
         let packets = narrowest(TxPackets, RxPackets);
         let packets = packets.or(bytes_per_s.map(|bytes| bytes / USUAL_PACKET_BYTES));
         let marks = narrowest(EcnMarked, CeReceived);
