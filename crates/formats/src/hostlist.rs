@@ -4,7 +4,7 @@ use railsight_model::text::excerpt;
 use railsight_model::{NodeName, ParseError};
 
 /// The most names that a list may stand for.
-pub const MAX_NAMES: usize = 16_384;
+const MAX_NAMES: usize = 16_384;
 /// No node name is longer, so expansion can stop here.
 const MAX_NAME_BYTES: usize = 253;
 

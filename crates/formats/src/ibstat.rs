@@ -69,7 +69,7 @@ pub(crate) fn is_telltale(line: &str) -> bool {
 pub fn read(text: &str) -> Result<Reading, Remark> {
     let (mut drafts, mut by_host) = (Vec::<Draft>::new(), HashMap::new());
     let mut warnings = Warnings::default();
-    let is_open = !text.trim_end_matches([' ', '\t']).ends_with(['\n', '\r']);
+    let is_open = transcript::is_open(text);
     for line in transcript::lines(text) {
         let words = transcript::single_spaced(transcript::unquoted(&line.text));
         let words = words.replace(['‘', '’'], "'");

@@ -1,4 +1,5 @@
 //! Other tools' text formats.
+mod cabling;
 mod counter_names;
 pub mod db_csv;
 pub mod exposition;
@@ -24,7 +25,9 @@ mod pasted;
 pub mod perfquery;
 pub mod perftest;
 pub mod port_series;
+mod port_table;
 mod remark;
+mod runs;
 mod sketch;
 pub mod sminfo;
 mod sweep;
@@ -35,5 +38,5 @@ mod transcript;
 
 pub use ib_format::IbFormat;
 pub use remark::Remark;
+pub use runs::MAX_RUNS;
 pub use sketch::UNKNOWN_GUID;
-pub use transcript::MAX_RUNS;

@@ -3,7 +3,6 @@
 //! `json0` wraps every element in an array and every text in `{"value": …}`. `json` drops an array
 //! of one, drops `value` where it stands alone, and files an element that has a name under that name.
 
-use railsight_model::Neighbour;
 use railsight_wire::lldp::{Advertisement, Heard, PortId, Sender};
 use serde_json::Value;
 
@@ -18,11 +17,7 @@ pub enum Error {
 }
 
 /// The neighbours in either format, sorted. An entry without a chassis or a port is passed over.
-pub fn neighbours(output: &str) -> Result<Vec<Neighbour>, Error> {
-    Ok(heard(output)?.into_iter().map(|heard| heard.neighbour).collect())
-}
-
-/// The same, with what each advertises. lldpcli prints that only when asked for `details`.
+/// lldpcli prints what each advertises only when asked for `details`.
 pub fn heard(output: &str) -> Result<Vec<Heard>, Error> {
     let output = output.trim_start_matches('\u{feff}');
     let document: Value = serde_json::from_str(output).map_err(Error::Json)?;
@@ -39,18 +34,23 @@ pub fn heard(output: &str) -> Result<Vec<Heard>, Error> {
 fn sender(entry: &Value) -> Option<Sender> {
     let (name, chassis) = named(children(entry, "chassis").next()?, "id").pop()?;
     let port = children(entry, "port").next()?;
-    let id = text(port, "id").unwrap_or_default().into();
+    let kind = children(port, "id").find_map(|id| text(id, "type"));
     Some(Sender {
         chassis_id: text(chassis, "id").unwrap_or_default().into(),
-        port_id: match children(port, "id").find_map(|id| text(id, "type")) {
-            Some("ifname" | "ifalias" | "local") => PortId::Name(id),
-            _ => PortId::Opaque(id),
-        },
+        port_id: port_id(kind.unwrap_or_default(), text(port, "id").unwrap_or_default()),
         port_description: text(port, "descr").map(Into::into),
         system_name: name.map(Into::into),
         management_ips: texts(chassis, "mgmt-ip").filter_map(|ip| ip.parse().ok()).collect(),
         advertisement: advertisement(entry, port),
     })
+}
+
+/// `kind` is lldpd's word for the subtype.
+pub(crate) fn port_id(kind: &str, id: &str) -> PortId {
+    match kind {
+        "ifname" | "ifalias" | "local" => PortId::Name(id.into()),
+        _ => PortId::Opaque(id.into()),
+    }
 }
 
 /// lldpd knows nothing of DCBX, and prints its TLVs in parts: `00,80,C2`, `11` and `08,08`.
@@ -100,11 +100,16 @@ mod tests {
     use std::fs::read_to_string;
     use std::path::Path;
 
+    use railsight_model::Neighbour;
     use serde_json::json;
 
     use super::*;
 
     const CRATE: &str = env!("CARGO_MANIFEST_DIR");
+
+    fn neighbours(output: &str) -> Result<Vec<Neighbour>, Error> {
+        Ok(heard(output)?.into_iter().map(|heard| heard.neighbour).collect())
+    }
 
     fn recorded(count: usize, format: &str) -> String {
         read_to_string(format!("{CRATE}/fixtures/lldpd/neighbors-{count}.{format}.json")).unwrap()

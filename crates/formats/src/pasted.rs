@@ -24,7 +24,7 @@ pub(crate) fn mended(text: &str) -> Vec<Line> {
             line.text =
                 line.text.replace(['‘', '’'], "'").replace(['“', '”'], "\"").replace('–', "-");
         }
-        line.is_open = next.is_last && !text.trim_end_matches([' ', '\t']).ends_with(['\n', '\r']);
+        line.is_open = next.is_last && transcript::is_open(text);
         if before_warning.is_none() {
             lines.push(line);
         } else if line.text.contains(['"', '[', '=', '\'']) {

@@ -8,6 +8,7 @@ use railsight_model::ib::{NodeKind, PortId, PortNumber, PortStatus, Snapshot, To
 use railsight_model::{Guid, Lid};
 
 use crate::Remark;
+use crate::cabling::Cabling;
 use crate::ibnetdiscover::{MAX_NODES, MAX_PORTS};
 
 /// That of a node whose GUID the file does not give.
@@ -133,21 +134,9 @@ impl Sketch {
 }
 
 fn connect(topology: &mut Topology, cables: &[(PortId, PortId, usize)]) -> Result<(), Remark> {
-    let mut told_at = HashMap::new();
+    let mut cabling = Cabling::default();
     for &(near, far, line) in cables {
-        if near == far {
-            let cause = format!("{} is cabled to itself", topology.port_name(near));
-            return Err(Remark::at(line, cause));
-        }
-        for (end, other) in [(near, far), (far, near)] {
-            let first = *told_at.entry(end).or_insert(line);
-            if let Some(known) = topology[end].peer().filter(|&known| known != other) {
-                let [end, other, known] = [end, other, known].map(|port| topology.port_name(port));
-                let cause = format!("{end} is cabled to {other}, but to {known} on line {first}");
-                return Err(Remark::at(line, cause));
-            }
-        }
-        topology.connect(near, far);
+        cabling.connect(topology, near, far, line)?;
         topology[near].rate = topology[near].rate.or(topology[far].rate);
         topology[far].rate = topology[far].rate.or(topology[near].rate);
     }

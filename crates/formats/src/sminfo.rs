@@ -22,7 +22,6 @@ pub struct Reading {
 pub struct Answer {
     pub lid: Lid,
     pub guid: Guid,
-    pub activity: u32,
     pub priority: Priority,
     pub state: SmState,
 }
@@ -60,10 +59,10 @@ pub fn read(text: &str) -> Result<Reading, Remark> {
 fn answer(line: &str) -> Option<Answer> {
     let words: Vec<_> = line.split_whitespace().map(|word| word.trim_end_matches(',')).collect();
     let after = |label| words.windows(2).find(|pair| pair[0] == label).map(|pair| pair[1]);
+    let _activity: u32 = number::decimal(after("count")?)?;
     Some(Answer {
         lid: Lid(number::decimal(after("lid")?)?),
         guid: Guid(number::hex(after("guid")?)?),
-        activity: number::decimal(after("count")?)?,
         priority: after("priority")?.parse().ok()?,
         state: *SmState::ALL.get(number::decimal::<usize>(after("state")?)?)?,
     })

@@ -4,10 +4,7 @@
 //! anywhere in a line.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
 
-/// Readers stop once they have found more runs than this.
-pub const MAX_RUNS: usize = 10_000;
 /// The rest of a longer line is ignored. A launcher's command line is the longest that matters.
 const MAX_LINE_BYTES: usize = 16 << 10;
 /// Web pages and chat put in the one, and a crashed writer's network file system the other.
@@ -33,6 +30,11 @@ pub(crate) fn lines(text: &str) -> impl Iterator<Item = Line<'_>> {
         let is_last = lines.peek().is_none();
         Some(Line { number, source: source(bounded(line)), text: cleaned(line), is_last })
     })
+}
+
+/// Whether `text` lacks its last line ending, and so may have been cut within that line.
+pub(crate) fn is_open(text: &str) -> bool {
+    !text.trim_end_matches([' ', '\t']).ends_with(['\n', '\r'])
 }
 
 /// Every line as it stands, counted from 1.
@@ -119,58 +121,11 @@ fn without_colours(line: &str) -> String {
     first.into_iter().chain(after_sequence).collect()
 }
 
-/// Whether a line that quotes a command tells of its end, and so says nothing of the next run.
-pub(crate) fn is_epilogue(line: &str) -> bool {
-    ["Command being timed", "Killed", "Aborted", "Terminated", "Segmentation fault", "Bus error"]
-        .iter()
-        .any(|phrase| line.contains(phrase))
-}
-
 /// A tool's own words, fit to keep and to show.
 pub(crate) fn quotation(words: &str) -> String {
     const MAX_BYTES: usize = 200;
     let words = single_spaced(words);
     railsight_model::text::printable(&words[..words.floor_char_boundary(MAX_BYTES)]).into_owned()
-}
-
-/// Runs that are being read. Labelled processes that print at once each fill their own.
-pub(crate) struct Drafts<T> {
-    all: Vec<T>,
-    by_source: HashMap<String, usize>,
-}
-
-impl<T> Default for Drafts<T> {
-    fn default() -> Self {
-        Self { all: Vec::new(), by_source: HashMap::new() }
-    }
-}
-
-impl<T> Drafts<T> {
-    /// The run that `source` last began, or else the latest.
-    pub(crate) fn of(&mut self, source: &str) -> Option<&mut T> {
-        match self.by_source.get(source) {
-            Some(&index) if !source.is_empty() => self.all.get_mut(index),
-            _ => self.all.last_mut(),
-        }
-    }
-
-    /// Whether `source` has begun a run before.
-    pub(crate) fn is_writing(&self, source: &str) -> bool {
-        self.by_source.contains_key(source)
-    }
-
-    pub(crate) fn begin(&mut self, source: &str, draft: T) {
-        self.by_source.insert(source.into(), self.all.len());
-        self.all.push(draft);
-    }
-
-    pub(crate) fn is_overfull(&self) -> bool {
-        self.all.len() > MAX_RUNS
-    }
-
-    pub(crate) fn into_vec(self) -> Vec<T> {
-        self.all
-    }
 }
 
 #[cfg(test)]

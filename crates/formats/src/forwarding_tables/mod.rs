@@ -17,7 +17,7 @@ use railsight_model::ib::{Table, Tables, Topology};
 use railsight_model::text::{count, list};
 use railsight_model::{Guid, Lid};
 
-pub use self::read::{MAX_SWITCHES, read};
+pub use self::read::read;
 pub use self::write::write;
 use crate::Remark;
 

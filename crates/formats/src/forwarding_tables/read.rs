@@ -11,7 +11,7 @@ use super::{Reading, SwitchTable};
 use crate::remark::Warnings;
 use crate::{Remark, number, transcript};
 
-pub const MAX_SWITCHES: usize = 8_192;
+const MAX_SWITCHES: usize = 8_192;
 
 /// Fails if there is no table in `text`, or if it gives a switch two routes to one LID.
 pub fn read(text: &str) -> Result<Reading, Remark> {

@@ -5,17 +5,18 @@
 use std::collections::{BTreeMap, HashMap};
 
 use railsight_model::ib::{LidRange, LinkRate, Lmc, Node, NodeId, NodeKind};
-use railsight_model::ib::{PortId, PortNumber, Topology};
+use railsight_model::ib::{PortNumber, Topology};
 use railsight_model::text::{count, excerpt, list};
 use railsight_model::{Guid, Lid};
 
 use super::Reading;
 use crate::Remark;
+use crate::cabling::Cabling;
 use crate::remark::Warnings;
 
 /// As many as there are unicast LIDs.
-pub const MAX_NODES: usize = Lid::LAST_UNICAST.0 as usize;
-pub const MAX_PORTS: usize = 2_000_000;
+pub(crate) const MAX_NODES: usize = Lid::LAST_UNICAST.0 as usize;
+pub(crate) const MAX_PORTS: usize = 2_000_000;
 const WHY: &str = "the file is cut off or edited";
 
 #[derive(Default)]
@@ -178,23 +179,10 @@ impl Draft {
 
     fn add_cables(&self, topology: &mut Topology, ids: &[Option<NodeId>]) -> Result<(), Remark> {
         let port = |end: End| Some(ids[end.node]?.port(end.port));
-        let mut told_at = HashMap::<PortId, usize>::new();
+        let mut cabling = Cabling::default();
         for cable in &self.cables {
             let (Some(near), Some(far)) = (port(cable.near), port(cable.far)) else { continue };
-            if near == far {
-                let cause = format!("{} is cabled to itself", topology.port_name(near));
-                return Err(Remark::at(cable.line, cause));
-            }
-            for (end, other) in [(near, far), (far, near)] {
-                let first = *told_at.entry(end).or_insert(cable.line);
-                if let Some(known) = topology[end].peer().filter(|&known| known != other) {
-                    let [end, other, known] = [end, other, known].map(|p| topology.port_name(p));
-                    let cause =
-                        format!("{end} is cabled to {other}, but to {known} on line {first}");
-                    return Err(Remark::at(cable.line, cause));
-                }
-            }
-            topology.connect(near, far);
+            cabling.connect(topology, near, far, cable.line)?;
             // Ends that disagree were read at different times, and the slower shows the fault.
             let rates = cable.rate.into_iter().chain(topology[near].rate);
             let slower = rates.min_by_key(|rate| rate.megabits());

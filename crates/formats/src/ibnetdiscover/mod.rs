@@ -11,7 +11,7 @@ use std::collections::HashSet;
 use railsight_model::ib::{LinkRate, NodeId, NodeKind, PortId, Topology};
 
 use self::draft::Draft;
-pub use self::draft::{MAX_NODES, MAX_PORTS};
+pub(crate) use self::draft::{MAX_NODES, MAX_PORTS};
 pub use self::write::write;
 use crate::Remark;
 use crate::pasted::{Line, mended, unwrapped};

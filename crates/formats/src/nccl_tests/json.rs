@@ -7,7 +7,7 @@ use railsight_model::{Bandwidth, Micros};
 use super::devices::Device;
 use super::{Draft, Row, Run, collective_of};
 use crate::loose_json::{self, Value};
-use crate::transcript::MAX_RUNS;
+use crate::runs::MAX_RUNS;
 
 pub(super) fn read(text: &str) -> Vec<Run> {
     loose_json::objects(text)

@@ -7,7 +7,8 @@ use railsight_model::Collective;
 use super::devices::Device;
 use super::table::Table;
 use super::{Draft, Run, collective_of};
-use crate::transcript::{self, Drafts, Line, quotation};
+use crate::runs::{Drafts, is_epilogue};
+use crate::transcript::{self, Line, quotation};
 
 pub(super) fn read(text: &str) -> Vec<Run> {
     let mut reader = Reader::default();
@@ -114,7 +115,7 @@ impl Reader {
 
     /// A program's name counts only where it is run: a build or a listing names them too.
     fn note_commands(&mut self, line: &str, words: &[&str]) {
-        if !(line.contains("_perf") || line.contains("_test")) || transcript::is_epilogue(line) {
+        if !(line.contains("_perf") || line.contains("_test")) || is_epilogue(line) {
             return;
         }
         let is_launched = ["mpirun ", "mpiexec ", "srun "].iter().any(|name| line.contains(name));

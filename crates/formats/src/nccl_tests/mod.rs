@@ -8,7 +8,7 @@ mod table;
 use railsight_model::{Bandwidth, Collective, Micros, Point, text};
 use serde::Serialize;
 
-use crate::sweep;
+use crate::{runs, sweep};
 
 const NCCL_TESTS: &str = "nccl-tests";
 const RCCL_TESTS: &str = "rccl-tests";
@@ -131,8 +131,7 @@ impl Draft {
             _ if wrong > 0 => {
                 Some(format!("the results of {} were wrong", text::count(wrong, "row")))
             }
-            (None, 0) => Some("the output ends before the first row".into()),
-            (None, rows) => Some(format!("the output ends after {}", text::count(rows, "row"))),
+            (None, rows) => Some(runs::ends_after(rows)),
             (Some(_), 0) => Some("the output has no row that can be read".into()),
             (Some(_), _) => None,
         })

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use railsight_ethernet::{Metric, Priority, Readings, Series};
+use railsight_ethernet::{Metric, Priority, Readings, Series, figure};
 
 use super::vocabulary::{TABLES, bits, is_stuck, scale};
 
@@ -104,8 +104,7 @@ impl Term {
 
 /// The port's own figure, or failing that the sum of its priorities'.
 pub fn total(readings: &Readings, metric: Metric) -> Option<u64> {
-    let sum = || shares(readings, metric).map(|(_, share)| share).reduce(u64::saturating_add);
-    readings.get(&metric.of_port()).copied().or_else(sum)
+    figure(readings, metric, None)
 }
 
 /// The figure of each priority that has one.

@@ -7,11 +7,8 @@ use railsight_model::{NicName, Transport};
 
 use super::Counters;
 use super::sections::Section;
+use crate::port_table::{PortTable, next_unnamed};
 use crate::remark::{Remark, Warnings};
-
-/// Stands for an interface that the file does not name. Further ones get a number.
-pub const UNNAMED_PORT: &str = "INTERFACE";
-const MAX_PORTS: usize = 50_000;
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Dump {
@@ -38,7 +35,7 @@ pub struct DumpedPort {
 pub(super) struct Draft {
     pub(super) dump: Dump,
     pub(super) warnings: Warnings,
-    by_name: HashMap<(Option<String>, String), usize>,
+    ports: PortTable<DumpedPort>,
     unnamed: HashMap<Option<String>, usize>,
 }
 
@@ -48,27 +45,16 @@ impl Draft {
     }
 
     pub(super) fn port(&mut self, host: &Option<String>, name: &str) -> &mut DumpedPort {
-        let ports = &mut self.dump.ports;
-        // One too many takes all that follow, and the file is refused in the end.
-        if ports.len() > MAX_PORTS {
-            return &mut ports[MAX_PORTS];
-        }
-        let index = *self.by_name.entry((host.clone(), name.into())).or_insert_with(|| {
+        self.ports.named(host, name, || {
             let report = PortReport { name: name.into(), ..PortReport::default() };
-            ports.push(DumpedPort { host: host.clone(), report, ..DumpedPort::default() });
-            ports.len() - 1
-        });
-        &mut ports[index]
+            DumpedPort { host: host.clone(), report, ..DumpedPort::default() }
+        })
     }
 
     /// The port that the section's command names, or else a new one.
     pub(super) fn port_of(&mut self, section: &Section) -> &mut DumpedPort {
-        let name = section.interface.clone().unwrap_or_else(|| {
-            match self.unnamed.entry(section.host.clone()).and_modify(|n| *n += 1).or_insert(1) {
-                1 => UNNAMED_PORT.into(),
-                number => format!("{UNNAMED_PORT}{number}"),
-            }
-        });
+        let unnamed = || next_unnamed(self.unnamed.entry(section.host.clone()).or_default());
+        let name = section.interface.clone().unwrap_or_else(unnamed);
         self.port(&section.host, &name)
     }
 
@@ -77,12 +63,9 @@ impl Draft {
     }
 
     pub(super) fn finish(self) -> Result<Dump, Remark> {
-        let mut dump = Dump { warnings: self.warnings.into_vec(), ..self.dump };
-        if dump.ports.len() > MAX_PORTS {
-            return Err(Remark::general(format!("it has over {MAX_PORTS} ports: split it")));
-        }
-        dump.ports.iter_mut().for_each(|port| port.report.readings = port.counters.readings());
-        Ok(dump)
+        let mut ports = self.ports.finish()?;
+        ports.iter_mut().for_each(|port| port.report.readings = port.counters.readings());
+        Ok(Dump { ports, warnings: self.warnings.into_vec(), ..self.dump })
     }
 }
 

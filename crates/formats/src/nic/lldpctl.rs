@@ -2,7 +2,7 @@
 
 use railsight_ethernet::Peer;
 use railsight_model::Transport;
-use railsight_wire::lldp::{Advertisement, Heard, PortId, Sender};
+use railsight_wire::lldp::{Advertisement, Heard, Sender};
 
 use super::sections::{Line, Section, after, word_after};
 use super::{Draft, Tool};
@@ -68,10 +68,10 @@ fn sender(lines: &[Line]) -> Option<Sender> {
     all("OUI:").filter_map(whole).for_each(|tlv| advertisement.add(&tlv));
     Some(Sender {
         chassis_id: all("ChassisID:").next()?.split_once(' ')?.1.into(),
-        port_id: match all("PortID:").next()?.split_once(' ')? {
-            ("ifname" | "ifalias" | "local", name) => PortId::Name(name.into()),
-            (_, id) => PortId::Opaque(id.into()),
-        },
+        port_id: all("PortID:")
+            .next()?
+            .split_once(' ')
+            .map(|(kind, id)| lldpd::port_id(kind, id))?,
         port_description: all("PortDescr:").next().map(Into::into),
         system_name: all("SysName:").next().map(Into::into),
         management_ips: Vec::new(),

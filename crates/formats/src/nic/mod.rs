@@ -17,12 +17,13 @@ mod tests;
 mod vocabulary;
 
 pub use counters::{Counters, Source, Term, is_per_queue, shares, total};
-pub use dump::{Dump, DumpedPort, UNNAMED_PORT};
+pub use dump::{Dump, DumpedPort};
 pub use gids::gid_types;
 
 use self::dump::Draft;
 use self::sections::Section;
 use crate::Remark;
+pub use crate::port_table::UNNAMED_PORT;
 
 /// A tool whose output is read line by line.
 struct Tool {

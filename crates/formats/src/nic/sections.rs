@@ -38,7 +38,7 @@ pub(super) fn split(text: &str, is_telltale: fn(&str) -> bool) -> Result<Vec<Sec
     };
     let lines = || transcript::lines(text).take(MAX_LINES + 1);
     let labels: HashSet<_> = lines().filter(is_label).map(|line| line.source).collect();
-    let is_open = !text.trim_end_matches([' ', '\t']).ends_with(['\n', '\r']);
+    let is_open = transcript::is_open(text);
     let (mut sections, mut by_label) = (vec![Section::default()], HashMap::new());
     let mut typed = 0;
     for (count, line) in lines().enumerate() {

@@ -1,5 +1,7 @@
 //! The names of OpenSM's options: to know its file by, and to tell what a slip of the finger meant.
 
+use strsim::levenshtein;
+
 use super::{DEFAULTS, qos};
 use crate::transcript;
 
@@ -26,20 +28,8 @@ pub fn meant_by(name: &str) -> Option<&'static str> {
         known.bytes().next() != name.bytes().next() || name.strip_prefix(known) == Some("2")
     };
     let near = names().filter(|known| known.len().abs_diff(name.len()) <= slips);
-    let rated = near.filter(|known| !is_sibling(known)).map(|k| (edit_distance(k, &name), k));
+    let rated = near.filter(|known| !is_sibling(known)).map(|k| (levenshtein(k, &name), k));
     rated.filter(|&(distance, _)| distance <= slips).min().map(|(_, known)| known)
-}
-
-fn edit_distance(a: &str, b: &str) -> usize {
-    let mut row: Vec<_> = (0..=b.len()).collect();
-    for (done, x) in a.bytes().enumerate() {
-        let mut diagonal = std::mem::replace(&mut row[0], done + 1);
-        for (at, y) in b.bytes().enumerate() {
-            let least = (diagonal + usize::from(x != y)).min(row[at].min(row[at + 1]) + 1);
-            diagonal = std::mem::replace(&mut row[at + 1], least);
-        }
-    }
-    row[b.len()]
 }
 
 /// Other programs have options such as `daemon` and `log_file`, so one among many lines is too few.

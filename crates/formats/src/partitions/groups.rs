@@ -11,7 +11,7 @@ use crate::remark::Warnings;
 use crate::{Remark, number};
 
 /// As many as there are multicast LIDs.
-pub const MAX_GROUPS: usize = (Lid::PERMISSIVE.0 - Lid::FIRST_MULTICAST.0) as usize;
+const MAX_GROUPS: usize = (Lid::PERMISSIVE.0 - Lid::FIRST_MULTICAST.0) as usize;
 /// The second word of an IPv4 and of an IPv6 group's GID. The third is the partition key (RFC 4391).
 const IP_SIGNATURES: [u16; 2] = [0x401b, 0x601b];
 

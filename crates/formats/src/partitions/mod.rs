@@ -20,7 +20,6 @@ use railsight_model::ib::{Member, Membership, Partition, Partitions, Who};
 use railsight_model::text::excerpt;
 
 use self::groups::Groups;
-pub use self::groups::MAX_GROUPS;
 use self::rules::Rule;
 use crate::Remark;
 use crate::remark::Warnings;

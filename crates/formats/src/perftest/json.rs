@@ -4,7 +4,8 @@ use railsight_model::{Bandwidth, Micros};
 
 use super::{GIGABYTES_PER_MEBIBYTE, Row, Run, Test, transport};
 use crate::loose_json::{self, Value};
-use crate::transcript::{MAX_RUNS, quotation};
+use crate::runs::MAX_RUNS;
+use crate::transcript::quotation;
 
 const GIGABYTES_PER_GIGABIT: f64 = 1.0 / 8.0;
 

@@ -2,7 +2,8 @@
 
 use super::table::Table;
 use super::{Measure, Run, Test, Verb, transport};
-use crate::transcript::{self, Drafts, Line, quotation};
+use crate::runs::{Drafts, is_epilogue};
+use crate::transcript::{self, Line, quotation};
 
 /// Errors by which a run that printed no banner is known to be perftest's.
 const SETUP_ERRORS: [&str; 8] = [
@@ -216,7 +217,7 @@ fn error_in(line: &str) -> Option<&str> {
 
 /// The test of a line that names a program such as `ib_write_bw`.
 fn command_in(line: &str) -> Option<Test> {
-    if !line.contains("ib_") || transcript::is_epilogue(line) {
+    if !line.contains("ib_") || is_epilogue(line) {
         return None;
     }
     let mut names = line.split(|c: char| !c.is_alphanumeric() && c != '_');

@@ -4,10 +4,10 @@ mod json;
 mod log;
 mod table;
 
-use railsight_model::{Bandwidth, Collective, Micros, Point, text};
+use railsight_model::{Bandwidth, Collective, Micros, Point};
 use serde::Serialize;
 
-use crate::sweep;
+use crate::{runs, sweep};
 
 /// The runs in `text`, in the order that they began. None, if it is some other tool's.
 pub fn read(text: &str) -> Vec<Run> {
@@ -151,10 +151,7 @@ impl Run {
     }
 
     fn cut_off(self) -> Self {
-        let why = match self.rows.len() {
-            0 => "the output ends before the first row".into(),
-            rows => format!("the output ends after {}", text::count(rows, "row")),
-        };
+        let why = runs::ends_after(self.rows.len());
         self.failed(why)
     }
 }
