@@ -32,11 +32,16 @@ impl SwitchError {
         Self { recovery, ..self }
     }
 
-    pub fn cause(&self) -> &str {
+    pub(crate) fn wrong_password(address: impl Display) -> Self {
+        Self::new(format!("{address} refuses the login"), "check the username and password")
+            .then(Recovery::ReconnectRarely)
+    }
+
+    pub(crate) fn cause(&self) -> &str {
         &self.cause
     }
 
-    pub fn remedy(&self) -> &str {
+    pub(crate) fn remedy(&self) -> &str {
         &self.remedy
     }
 }
@@ -56,8 +61,4 @@ impl VendorError {
 /// A switch chooses the length of its own messages.
 pub(crate) fn bounded(text: &str) -> String {
     printable(&text[..text.floor_char_boundary(500)]).into()
-}
-
-pub(crate) fn root_cause(error: &dyn std::error::Error) -> String {
-    error.source().map_or_else(|| error.to_string(), root_cause)
 }

@@ -14,6 +14,7 @@ mod assemble;
 mod error;
 mod facts;
 mod gnmi;
+mod limited;
 mod nxapi;
 mod secret;
 mod settings;
@@ -21,6 +22,7 @@ mod snmp;
 mod switch;
 mod tls;
 mod vendor;
+mod watch;
 
 pub use error::{SwitchError, VendorError};
 pub use settings::{Protocol, SnmpAuth, SnmpPrivacy, SwitchSettings, TlsMode};

@@ -11,8 +11,8 @@ use serde_json::{Value, json};
 use crate::error::Recovery;
 use crate::facts::{Facts, Times};
 use crate::secret::Secret;
-use crate::switch::{CONNECT_TIMEOUT, Refusals};
 use crate::tls::{Tls, explain};
+use crate::watch::{CONNECT_TIMEOUT, Refusals};
 use crate::{Switch, SwitchError, TlsMode, assemble};
 
 const MAX_ANSWER: ByteSize = ByteSize(32 << 20);
@@ -85,9 +85,7 @@ impl Session {
         let mut response = response.map_err(|error| explain(address, &error))?;
         let status = response.status();
         if is_unauthorised(&response) {
-            let cause = format!("{address} refuses the login");
-            let error = SwitchError::new(cause, "check the username and password");
-            return Err(error.then(Recovery::ReconnectRarely));
+            return Err(SwitchError::wrong_password(address));
         }
         self.cookie = cookie(&response).or(self.cookie.take());
         let mut body = Vec::new();

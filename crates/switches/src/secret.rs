@@ -1,13 +1,13 @@
 //! Passwords and communities, which are read when they are needed and never shown.
 
 use std::fmt;
-use std::fs::File;
-use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::io;
+use std::path::PathBuf;
 
 use railsight_model::{ByteSize, text};
 
 use crate::SwitchError;
+use crate::limited::read_limited;
 
 const MAX_SECRET: ByteSize = ByteSize(4096);
 
@@ -76,13 +76,4 @@ impl SecretSource {
             secret => Ok(Secret(secret.into())),
         }
     }
-}
-
-pub(crate) fn read_limited(file: &Path, limit: ByteSize) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    File::open(file)?.take(limit.0 + 1).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > limit.0 {
-        return Err(io::Error::other(format!("it is larger than {limit}")));
-    }
-    Ok(bytes)
 }

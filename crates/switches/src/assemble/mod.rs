@@ -8,7 +8,8 @@ pub(crate) mod value;
 use std::collections::BTreeMap;
 use std::time::Instant;
 
-use railsight_ethernet::{Device, DeviceReport, Priority, Series, port_key};
+use railsight_ethernet::{Device, DeviceReport, MAX_PORTS, Priority, Series, port_key};
+use railsight_model::text::natural_key;
 
 use self::join::{Row, rows};
 use self::port::{Draft, alias};
@@ -17,7 +18,6 @@ use crate::facts::Facts;
 use crate::vendor::Naming;
 use crate::vendor::field::{Field, Property, variable};
 
-const MAX_PORTS: usize = 2048;
 /// Of a switch's addresses, and of its aliases.
 const MAX_NAMES: usize = 4096;
 
@@ -64,7 +64,7 @@ pub(crate) fn report(facts: &Facts, now: Instant) -> Result<DeviceReport, Switch
             "choose among them with `ports` in its vendor file",
         ));
     }
-    report.ports.sort_by_cached_key(|port| natural_order(&port.name));
+    report.ports.sort_by_cached_key(|port| natural_key(&port.name));
     addresses::add(&mut report, &rules);
     Ok(report)
 }
@@ -141,10 +141,4 @@ impl<'a> Ports<'a> {
             self.all.get_mut(&port_key(name)).into_iter().for_each(set);
         }
     }
-}
-
-/// `swp2` comes before `swp10`.
-fn natural_order(name: &str) -> Vec<(usize, Vec<u8>)> {
-    let runs = name.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
-    runs.map(|run| (if run[0].is_ascii_digit() { run.len() } else { 0 }, run.to_vec())).collect()
 }

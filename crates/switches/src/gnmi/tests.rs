@@ -5,7 +5,8 @@ use proptest::test_runner::RngSeed;
 use prost::Message;
 use railsight_ethernet::{Metric, PortReport};
 
-use super::proto::{Notification, Typed, TypedValue, Update};
+use super::decode::apply;
+use super::proto::{Notification, Path, PathElem, Typed, TypedValue, Update};
 use super::*;
 use crate::vendor::pattern::elements;
 use crate::{Protocol, Vendors};

@@ -1,24 +1,25 @@
 //! SNMP v2c and v3: each column that the vendor file names is walked with GETBULK.
 
+mod security;
+mod tree;
+
 use std::collections::BTreeMap;
 use std::fmt::Display;
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
 use async_snmp::v3::ReportStatus;
-use async_snmp::{Auth, AuthProtocol, Client, Error, ErrorStatus, Oid, PrivProtocol, Retry};
-use async_snmp::{UdpClient, UsmConfig, Value, VarBind};
+use async_snmp::{Auth, Client, Error, ErrorStatus, Oid, Retry, UdpClient, Value, VarBind};
 use railsight_ethernet::{DeviceReport, Odometer};
-use serde_json::Map;
 use tracing::Dispatch;
 use tracing::instrument::WithSubscriber;
 
-use crate::assemble::value::colon_hex;
+pub(crate) use self::security::Security;
+use self::tree::tree;
 use crate::error::Recovery;
 use crate::facts::{Facts, Times};
-use crate::secret::SecretSource;
-use crate::switch::{Login, Refusals};
-use crate::{SnmpAuth, SnmpPrivacy, Switch, SwitchError, SwitchSettings, assemble};
+use crate::watch::Refusals;
+use crate::{Switch, SwitchError, assemble};
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(2);
 const CHECK_KEYS: &str = "check the password and `auth`, and the privacy password and `privacy`";
@@ -26,70 +27,6 @@ const RETRIES: u32 = 1;
 /// So many counters fit in one frame.
 const ROWS_IN_A_REQUEST: u32 = 40;
 const MAX_ROWS_IN_A_COLUMN: usize = 100_000;
-
-#[derive(Clone, Debug)]
-pub(crate) enum Security {
-    Community(SecretSource),
-    User { login: Login, auth: SnmpAuth, privacy: SnmpPrivacy, privacy_password: SecretSource },
-}
-
-impl Security {
-    pub(crate) fn new(
-        settings: &SwitchSettings,
-        login: Option<Login>,
-    ) -> Result<Self, SwitchError> {
-        let settings = settings.clone();
-        let Some(login) = login else {
-            let community =
-                SecretSource::new("community", settings.community_file, settings.community_env)?;
-            return community.map(Self::Community).ok_or_else(|| {
-                SwitchError::new(
-                    "SNMP needs credentials",
-                    "set community_file or community_env for v2c, or username for v3",
-                )
-            });
-        };
-        let (file, variable) = (settings.privacy_password_file, settings.privacy_password_env);
-        let privacy_password = SecretSource::new("privacy_password", file, variable)?;
-        Ok(Self::User {
-            privacy_password: privacy_password.unwrap_or_else(|| login.password.clone()),
-            auth: settings.auth.unwrap_or(SnmpAuth::Sha),
-            privacy: settings.privacy.unwrap_or(SnmpPrivacy::Aes),
-            login,
-        })
-    }
-
-    pub(crate) fn read(&self) -> Result<Auth, SwitchError> {
-        let (login, auth, privacy, privacy_password) = match self {
-            Self::Community(source) => return Ok(Auth::v2c(source.read()?.expose().to_owned())),
-            Self::User { login, auth, privacy, privacy_password } => {
-                (login, auth, privacy, privacy_password.read()?)
-            }
-        };
-        let auth = match auth {
-            SnmpAuth::Sha => AuthProtocol::Sha1,
-            SnmpAuth::Sha224 => AuthProtocol::Sha224,
-            SnmpAuth::Sha256 => AuthProtocol::Sha256,
-            SnmpAuth::Sha384 => AuthProtocol::Sha384,
-            SnmpAuth::Sha512 => AuthProtocol::Sha512,
-        };
-        let privacy = match privacy {
-            SnmpPrivacy::Aes => PrivProtocol::Aes128,
-            SnmpPrivacy::Aes192 => PrivProtocol::Aes192Blumenthal,
-            SnmpPrivacy::Aes256 => PrivProtocol::Aes256Blumenthal,
-            SnmpPrivacy::Aes192Cisco => PrivProtocol::Aes192Reeder,
-            SnmpPrivacy::Aes256Cisco => PrivProtocol::Aes256Reeder,
-        };
-        let (user, password) = (UsmConfig::new(login.username.clone()), login.password.read()?);
-        let user = user.auth_priv(auth, password.expose(), privacy, privacy_password.expose());
-        user.map(Auth::from).map_err(|error| {
-            SwitchError::new(
-                format!("SNMPv3 cannot use these passwords ({error})"),
-                "give each at least 8 characters",
-            )
-        })
-    }
-}
 
 pub(crate) struct Session {
     client: UdpClient,
@@ -232,66 +169,5 @@ fn explain(switch: &Switch, error: &Error) -> SwitchError {
             format!("cannot talk to {} ({other})", switch.address),
             "check the address",
         ),
-    }
-}
-
-/// Each number of an OID is one step down the tree.
-fn tree(
-    rows: Vec<VarBind>,
-    odometers: &BTreeMap<Oid, Odometer>,
-    advanced: &mut BTreeMap<Oid, Odometer>,
-) -> serde_json::Value {
-    let mut root = serde_json::Value::Null;
-    for VarBind { oid, value, .. } in rows {
-        let leaf = match value {
-            Value::Integer(number) => number.into(),
-            Value::Gauge32(it) | Value::UInteger32(it) | Value::TimeTicks(it) => it.into(),
-            Value::Counter64(number) => number.into(),
-            Value::Counter32(raw) => {
-                let last = odometers.get(&oid).copied();
-                let mut odometer = last.unwrap_or(Odometer::starting_at(raw.into()));
-                let total = odometer.advance(raw.into(), 32);
-                advanced.insert(oid.clone(), odometer);
-                total.into()
-            }
-            Value::OctetString(bytes) => text(&bytes).into(),
-            Value::IpAddress(octets) => Ipv4Addr::from(octets).to_string().into(),
-            _ => continue,
-        };
-        *oid.arcs().iter().fold(&mut root, |node, arc| {
-            if !node.is_object() {
-                *node = Map::new().into();
-            }
-            &mut node[arc.to_string()]
-        }) = leaf;
-    }
-    root
-}
-
-/// Some agents end text with a NUL. Six bytes may be an address, which must keep all of them.
-fn text(bytes: &[u8]) -> String {
-    let may_be_mac = bytes.len() == 6;
-    let trimmed = bytes.strip_suffix(b"\0").filter(|_| !may_be_mac).unwrap_or(bytes);
-    match str::from_utf8(trimmed) {
-        Ok(text) if may_be_mac && text.trim() != text => colon_hex(bytes),
-        Ok(text) if !text.contains(char::is_control) => text.into(),
-        _ => colon_hex(bytes),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    #[test]
-    fn a_32_bit_counter_rises_through_its_wrap() {
-        let mut odometers = BTreeMap::new();
-        let trees = [u32::MAX - 1, 3].map(|raw| {
-            let row = VarBind::new(Oid::from_slice(&[1, 3]), Value::Counter32(raw));
-            tree(vec![row], &std::mem::take(&mut odometers), &mut odometers)
-        });
-        assert_eq!(trees[1], json!({ "1": { "3": (1_u64 << 32) + 3 } }));
     }
 }
