@@ -67,7 +67,7 @@ impl Connection {
     }
 
     /// Each direction, with the one that answers it.
-    pub fn sides(&self) -> impl Iterator<Item = (&Direction, Option<&Direction>)> {
+    pub(crate) fn sides(&self) -> impl Iterator<Item = (&Direction, Option<&Direction>)> {
         let other = |side: usize| self.directions.get(1 - side);
         self.directions.iter().enumerate().map(move |(side, direction)| (direction, other(side)))
     }

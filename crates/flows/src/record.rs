@@ -36,9 +36,9 @@ impl Protocol {
     pub const UDP: Self = Self(17);
     /// RoCE v1 has no IP. This is the "next header" of its GRH, whose GIDs stand in for addresses.
     pub const ROCE_V1: Self = Self(0x1b);
-    pub const SCTP: Self = Self(132);
+    pub(crate) const SCTP: Self = Self(132);
 
-    pub fn has_ports(self) -> bool {
+    fn has_ports(self) -> bool {
         matches!(self, Self::TCP | Self::UDP | Self::SCTP)
     }
 }

@@ -131,9 +131,12 @@ impl Services {
     }
 
     pub(crate) fn of(&self, flow: &Flow) -> Service {
-        let port = self.port_of(flow);
-        let named = self.by_port.get(&(flow.protocol, port));
-        named.map_or(Service::Unnamed(flow.protocol, port), |&place| Service::Named(place))
+        self.at(flow.protocol, self.port_of(flow))
+    }
+
+    fn at(&self, protocol: Protocol, port: u16) -> Service {
+        let named = self.by_port.get(&(protocol, port));
+        named.map_or(Service::Unnamed(protocol, port), |&place| Service::Named(place))
     }
 
     pub(crate) fn name(&self, service: Service) -> String {
@@ -152,9 +155,7 @@ impl Services {
             let mut protocols = (0..=u8::MAX).map(Protocol);
             let protocol =
                 protocols.find(|known| known.to_string().eq_ignore_ascii_case(protocol))?;
-            let port = port.parse().ok()?;
-            let named = self.by_port.get(&(protocol, port));
-            Some(named.map_or(Service::Unnamed(protocol, port), |&place| Service::Named(place)))
+            Some(self.at(protocol, port.parse().ok()?))
         };
         let found = named.map(|place| Service::Named(place as u32)).or_else(by_port);
         found.ok_or_else(|| ParseError::new(name, "a service such as roce, nfs or tcp/8443"))
