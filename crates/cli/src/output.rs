@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use comfy_table::{CellAlignment, presets};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use railsight_model::text;
+use railsight_model::{Transport, text};
 use serde::Serialize;
 use tracing::Level;
 use tracing_subscriber::field::MakeExt;
@@ -101,6 +101,20 @@ pub(crate) fn local_time(at: Timestamp) -> impl Display {
 
 pub(crate) fn or_dash(value: Option<impl Display>) -> String {
     value.map_or_else(|| "-".into(), |value| value.to_string())
+}
+
+/// `1 switch`, `2 switches`.
+pub(crate) fn count_switches(number: usize) -> String {
+    format!("{number} {}", if number == 1 { "switch" } else { "switches" })
+}
+
+/// What an RDMA port speaks, such as `soft RoCE v2`.
+pub(crate) fn technology(transport: Transport, is_software: bool) -> String {
+    match (transport.is_rdma(), is_software) {
+        (false, _) => "RDMA without RC".into(),
+        (true, false) => transport.title().into(),
+        (true, true) => format!("soft {}", transport.title()),
+    }
 }
 
 /// Columns without rules. A heading that starts with `>` has its column aligned to the right.

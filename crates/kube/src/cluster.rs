@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use railsight_model::{Period, text};
 use serde_json::{Value, json};
 
-use crate::error::{Error, root_cause};
+use crate::error::Error;
 use crate::objects::{Kind, Object, Pod, PodSpec, time};
 
 const PATIENCE: Period = Period(Duration::from_secs(20));
@@ -49,12 +49,14 @@ pub(crate) struct Notice {
 impl Cluster {
     pub(crate) async fn find(namespace: Option<String>, dry_run: bool) -> Result<Self, Error> {
         let _already_installed = railsight_api::tls_provider().install_default();
-        let mut config = Config::infer().await.map_err(|it| Error::NoCluster(root_cause(&it)))?;
+        let mut config =
+            Config::infer().await.map_err(|it| Error::NoCluster(text::root_cause(&it)))?;
         config.proxy_url = None;
         // Our rounds are the retries, and they look again before they write.
         config.default_retry = false;
         let namespace = namespace.unwrap_or_else(|| config.default_namespace.clone());
-        let client = Client::try_from(config).map_err(|it| Error::NoCluster(root_cause(&it)))?;
+        let client =
+            Client::try_from(config).map_err(|it| Error::NoCluster(text::root_cause(&it)))?;
         Ok(Self { client, namespace, rehearsed: dry_run.then(Mutex::default) })
     }
 

@@ -30,7 +30,7 @@ impl Error {
                     message: text::printable(&status.message).into(),
                 }
             }
-            other => Self::Unanswered { action, cause: root_cause(other) },
+            other => Self::Unanswered { action, cause: text::root_cause(other) },
         }
     }
 
@@ -38,10 +38,6 @@ impl Error {
     pub(crate) fn is_overtaken(&self) -> bool {
         matches!(self, Self::Refused { code: 404 | 409, .. })
     }
-}
-
-pub(crate) fn root_cause(error: &dyn std::error::Error) -> String {
-    error.source().map_or_else(|| error.to_string(), root_cause)
 }
 
 /// Lets a round go on past a write that failed for a reason of that one object.

@@ -8,10 +8,11 @@ use std::time::Duration;
 use futures_util::StreamExt;
 use kube::runtime::watcher::{self, Event};
 use parking_lot::Mutex;
+use railsight_model::text::root_cause;
 use tokio::sync::Notify;
 
 use crate::cluster::{Change, Cluster};
-use crate::error::{Complaint, Error, root_cause};
+use crate::error::{Complaint, Error};
 use crate::objects::{Kind, Object};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(500);

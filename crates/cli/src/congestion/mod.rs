@@ -14,7 +14,7 @@ pub(crate) use self::settings::policy;
 use crate::args::Global;
 use crate::connect::client;
 use crate::findings::print_diagnosis;
-use crate::output::{Table, Verdict, or_dash, say, show};
+use crate::output::{Table, Verdict, count_switches, or_dash, say, show};
 
 /// Of a tree of pauses. `--json` has the rest.
 const PAUSES_SHOWN: usize = 20;
@@ -42,8 +42,7 @@ pub(crate) async fn run(global: &Global, args: CongestionArgs) -> anyhow::Result
 fn print(Congestion { hosts, switches, roots, total, ports }: &Congestion) {
     let (reporting, others): (Vec<_>, Vec<_>) =
         switches.iter().partition(|switch| switch.state == SwitchState::Reporting);
-    let plural = if reporting.len() == 1 { "" } else { "es" };
-    say!("Counters from {} and {} switch{plural}.", text::count(*hosts, "host"), reporting.len());
+    say!("Counters from {} and {}.", text::count(*hosts, "host"), count_switches(reporting.len()));
     for switch in others {
         let why = switch.error.as_ref().map(|error| format!(": {error}")).unwrap_or_default();
         say!("{}", printable(&format!("{} is {}{why}", switch.name, switch.state)));

@@ -16,7 +16,7 @@ use self::examination::{Examination, Port};
 use crate::args::Global;
 use crate::connect::client;
 use crate::findings::findings;
-use crate::output::{Verdict, say, show};
+use crate::output::{Verdict, count_switches, say, show};
 
 #[derive(clap::Args)]
 pub(crate) struct DoctorArgs {
@@ -88,11 +88,8 @@ fn for_people(Report { findings, checks, scope }: &Report) {
             return say!("No host or switch has reported its ports, so nothing was checked.");
         }
         Scope::Fleet { hosts, switches } => {
-            let plural = if *switches == 1 { "" } else { "es" };
-            say!(
-                "The server has the ports of {} and {switches} switch{plural}.",
-                text::count(*hosts, "host")
-            );
+            let (hosts, switches) = (text::count(*hosts, "host"), count_switches(*switches));
+            say!("The server has the ports of {hosts} and {switches}.");
             print::checks(checks);
         }
     }

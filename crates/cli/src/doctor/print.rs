@@ -6,21 +6,16 @@ use railsight_model::{Finding, Transport, text};
 
 use super::examination::Port;
 use crate::findings::print_finding;
-use crate::output::{Table, or_dash, say};
+use crate::output::{Table, or_dash, say, technology};
 
 pub(super) fn ports(ports: &[Port]) {
     let mut table =
         Table::new(&["PORT", "NIC", "TECHNOLOGY", "STATE", ">RATE", ">MTU", "PCIE", "FIRMWARE"]);
     for Port { name, state, rate_gbit_per_s, nic, settings, .. } in ports {
-        let technology = match (nic.technology, nic.software) {
-            (Transport::Udp, _) => "RDMA without RC".into(),
-            (technology, true) => format!("soft {}", technology.title()),
-            (technology, false) => technology.title().to_owned(),
-        };
         table.row(&[
             name,
             &nic.name,
-            &technology,
+            &technology(nic.technology, nic.software),
             state,
             &or_dash(rate_gbit_per_s.map(|rate| format!("{rate} Gb/s"))),
             &or_dash(settings.mtu_bytes),

@@ -1,18 +1,20 @@
 //! `railsight inspect`: tells a file's format from its content, and runs the checks that apply.
 
 mod capture;
+mod cells;
 mod checks;
 mod host_dump;
 mod ib;
 mod nccl_tests;
 mod perftest;
+mod runs;
 mod switch_dump;
 
 use std::path::PathBuf;
 
 use clap::Args;
-use railsight_model::text::printable;
-use railsight_model::{Diagnosis, Finding};
+use railsight_formats::Remark;
+use railsight_model::{Diagnosis, Finding, FindingKind, Severity, Subject};
 use serde::Serialize;
 
 use crate::args::Global;
@@ -96,8 +98,14 @@ fn recognise(input: &mut Input) -> anyhow::Result<(&'static str, Contents)> {
     ]))
 }
 
-/// `Run 2: all_reduce, 16 ranks; completed`.
-fn heading(number: usize, facts: impl IntoIterator<Item = Option<String>>, end: &str) -> String {
-    let facts: Vec<_> = facts.into_iter().flatten().collect();
-    printable(&format!("Run {number}: {}; {end}", facts.join(", "))).into_owned()
+/// One finding for all that a reader doubts.
+fn incomplete(file: &str, warnings: &[Remark]) -> Option<Diagnosis> {
+    (!warnings.is_empty()).then(|| Diagnosis {
+        kind: FindingKind::FileIncomplete,
+        severity: Severity::Warning,
+        subject: Subject::File { file: file.into() },
+        summary: "The file is incomplete or damaged, so only what it holds is checked".into(),
+        evidence: warnings.iter().map(|warning| warning.to_string().into()).collect(),
+        action: "Run the tool again, and send its whole output to a file.".into(),
+    })
 }

@@ -1,20 +1,14 @@
 use railsight_formats::nccl_tests::{self, Run};
 use railsight_model::{ByteSize, Diagnosis, text};
-use serde_json::json;
 
+use super::Contents;
 use super::checks::Place;
-use super::{Contents, heading};
+use super::runs::{self, heading};
 use crate::input::Input;
 use crate::output::Table;
 
 pub(super) fn inspect(input: &mut Input) -> anyhow::Result<Option<Contents>> {
-    let runs = input.runs(nccl_tests::read)?;
-    let check = |(number, run)| diagnoses(&Place { file: &input.name, run: number }, run);
-    Ok((!runs.is_empty()).then(|| Contents {
-        json: json!({ "runs": runs }),
-        paragraphs: (1..).zip(&runs).map(paragraph).collect(),
-        diagnoses: (1..).zip(&runs).flat_map(check).collect(),
-    }))
+    runs::contents(input, nccl_tests::read, paragraph, diagnoses)
 }
 
 fn diagnoses(place: &Place, run: &Run) -> Vec<Diagnosis> {

@@ -1,11 +1,11 @@
 use railsight_api::HostDetail;
-use railsight_model::{Nic, RdmaPort, text};
+use railsight_model::{Nic, text};
 use railsight_server::Role;
 use serde_json::json;
 
 use crate::args::{Global, InventoryArgs};
 use crate::connect::client;
-use crate::output::{Table, Verdict, or_dash, say, show};
+use crate::output::{Table, Verdict, or_dash, say, show, technology};
 
 pub(crate) async fn inventory(global: &Global, args: InventoryArgs) -> anyhow::Result<Verdict> {
     if let Some(node) = args.node {
@@ -49,7 +49,7 @@ fn print(nics: &[Nic], host: Option<&HostDetail>) {
         let cells = [
             nic.name.to_string(),
             or_dash(nic.interface.as_ref()),
-            rdma.map_or("no RDMA".into(), technology),
+            rdma.map_or("no RDMA".into(), |port| technology(port.technology, port.software)),
             nic.state.to_string(),
             or_dash(nic.rate_gbit_per_s.map(|rate| format!("{rate} Gb/s"))),
             or_dash(nic.mtu_bytes.or(rdma.and_then(|rdma| rdma.active_mtu_bytes))),
@@ -67,12 +67,4 @@ fn print(nics: &[Nic], host: Option<&HostDetail>) {
         table.row(&cells.each_ref().map(|cell| cell as _)[..columns]);
     }
     say!("{table}");
-}
-
-fn technology(port: &RdmaPort) -> String {
-    match (port.technology.is_rdma(), port.software) {
-        (false, _) => "RDMA without RC".into(),
-        (true, false) => port.technology.title().into(),
-        (true, true) => format!("soft {}", port.technology.title()),
-    }
 }

@@ -5,7 +5,7 @@ mod settings;
 use clap::Subcommand;
 use railsight_api::{LinkEnd, ManagerStatus, SubnetDetail, SubnetStatus};
 use railsight_model::ib::{SmState, SubnetId};
-use railsight_model::{DeviceRef, text};
+use railsight_model::text;
 use railsight_server::Role;
 
 pub(crate) use self::settings::{m_key, policy};
@@ -98,7 +98,7 @@ fn print(SubnetDetail { status, links, missing }: &SubnetDetail, all: bool) {
     if !missing.is_empty() {
         let mut table = Table::new(&["MISSING CABLE", "SINCE"]);
         for link in missing {
-            table.row(&[&cable(link.ends.iter()), &local_time(link.since)]);
+            table.row(&[&text::between(&link.ends), &local_time(link.since)]);
         }
         say!("\n{table}");
     }
@@ -107,7 +107,7 @@ fn print(SubnetDetail { status, links, missing }: &SubnetDetail, all: bool) {
         let errors: Vec<_> = link.ends.iter().filter_map(errors).collect();
         if all || !errors.is_empty() {
             let hosts = text::list(link.ends.iter().filter_map(|end| end.host.as_ref()));
-            let name = cable(link.ends.iter().map(|end| &end.port));
+            let name = text::between(link.ends.iter().map(|end| &end.port));
             table.row(&[&name, &or_dash(link.rate.as_ref()), &hosts, &errors.join("; ")]);
             listed += 1;
         }
@@ -118,10 +118,6 @@ fn print(SubnetDetail { status, links, missing }: &SubnetDetail, all: bool) {
     if listed < links.len() {
         say!("\n{} without errors; --all lists them.", text::count(links.len() - listed, "cable"));
     }
-}
-
-fn cable<'a>(ends: impl Iterator<Item = &'a DeviceRef>) -> String {
-    ends.map(ToString::to_string).collect::<Vec<_>>().join(" ↔ ")
 }
 
 fn errors(end: &LinkEnd) -> Option<String> {

@@ -158,7 +158,6 @@ fn with_prefix(mut value: f64, unit: &str) -> String {
     while let Some(next) = prefixes.next().filter(|_| value >= 999.5) {
         (value, prefix) = (value / 1e3, next);
     }
-    let decimals =
-        if prefix.is_empty() { 0 } else { usize::from(value < 99.95) + usize::from(value < 9.995) };
+    let decimals = if prefix.is_empty() { 0 } else { text::decimals(value) };
     format!("{value:.decimals$} {prefix}{unit}")
 }

@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use railsight_api::Secret;
+use railsight_model::text::root_cause;
 use railsight_model::{NodeName, PassId, Problem};
 use reqwest::header::AUTHORIZATION;
 use reqwest::{Method, StatusCode};
 
 use super::signature;
-use crate::error::root_cause;
 
 /// Within the minute that an agent gives its hook.
 const PATIENCE: Duration = Duration::from_secs(50);

@@ -1,6 +1,6 @@
 //! What a host's tools print of its NICs.
 
-pub(super) mod tables;
+mod tables;
 mod totals;
 
 use std::cmp::Reverse;
@@ -17,8 +17,7 @@ use railsight_lossless::audit::audit;
 use railsight_model::{Diagnosis, NodeName, Subject};
 use serde_json::{Value, json};
 
-use super::Contents;
-use super::ib::incomplete;
+use super::{Contents, incomplete};
 use crate::input::Input;
 
 /// Stands for a host that the file does not name.

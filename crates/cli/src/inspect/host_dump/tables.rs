@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 
 use railsight_ethernet::{Ets, Metric, PcieLink, PortReport, PortSettings, Priority, Scheduling};
-use railsight_formats::nic::{DumpedPort, shares, total};
+use railsight_formats::nic::{DumpedPort, total};
 use railsight_model::text::{count, excerpt};
 
 use super::name;
-use crate::output::{Table, or_dash};
+use crate::inspect::cells::{by_priority, joined, table};
+use crate::output::or_dash;
 
 type Column<T> = (&'static str, fn(&T) -> Option<String>);
 
@@ -78,10 +79,12 @@ fn totals(ports: &[DumpedPort]) -> Option<String> {
         let readings = &port.report.readings;
         let of_metric = |metric: Metric| {
             let total = total(readings, metric)?;
-            let busy = shares(readings, metric).filter(|&(_, share)| share > 0);
-            let busy = busy.map(|(priority, share)| format!("{priority}: {share}"));
-            let busy = joined(busy, ", ").unwrap_or_default();
-            Some(vec![name(port), metric.to_string(), total.to_string(), busy])
+            Some(vec![
+                name(port),
+                metric.to_string(),
+                total.to_string(),
+                by_priority(readings, metric),
+            ])
         };
         let mut metrics: Vec<_> = readings.keys().map(|series| series.metric).collect();
         metrics.dedup();
@@ -90,28 +93,8 @@ fn totals(ports: &[DumpedPort]) -> Option<String> {
     table(&["PORT", "SERIES", ">TOTAL", "BY PRIORITY"], rows)
 }
 
-/// None without rows.
-pub(in crate::inspect) fn table(
-    headings: &[&str],
-    rows: impl Iterator<Item = Vec<String>>,
-) -> Option<String> {
-    let (mut table, mut rows) = (Table::new(headings), rows.peekable());
-    rows.peek()?;
-    for row in rows {
-        table.row(&Vec::from_iter(row.iter().map(|cell| cell as &dyn Display)));
-    }
-    Some(table.to_string())
-}
-
 fn shown(value: Option<impl Display>) -> Option<String> {
     value.map(|value| value.to_string())
-}
-
-pub(in crate::inspect) fn joined(
-    items: impl IntoIterator<Item: Display>,
-    between: &str,
-) -> Option<String> {
-    items.into_iter().map(|item| item.to_string()).reduce(|all, next| all + between + &next)
 }
 
 fn pcie(PcieLink { lanes, gigatransfers_per_s, .. }: PcieLink) -> String {

@@ -9,6 +9,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::{Contents, checked, incomplete};
+use crate::output::count_switches;
 
 #[derive(Serialize)]
 struct Size {
@@ -34,12 +35,8 @@ impl Size {
             by_rate.iter().rev().map(|((speed, width), n)| format!("{n} at {width}{speed}"));
         let rates = if by_rate.is_empty() { String::new() } else { format!(" ({})", list(rates)) };
         let [adapters, links] = [count(self.adapters, "adapter"), count(self.links, "link")];
-        format!("{}, {adapters} and {links}{rates}.", switches(self.switches))
+        format!("{}, {adapters} and {links}{rates}.", count_switches(self.switches))
     }
-}
-
-fn switches(number: usize) -> String {
-    format!("{number} {}", if number == 1 { "switch" } else { "switches" })
 }
 
 pub(super) fn ibnetdiscover(file: &str, text: &str) -> Result<Contents, Remark> {
@@ -97,7 +94,7 @@ pub(super) fn tables(file: &str, text: &str) -> Result<Contents, Remark> {
             format!(
                 "{} in {}: {names}.",
                 count(entries, "route"),
-                switches(reading.switches.len())
+                count_switches(reading.switches.len())
             ),
             "Routes are checked against cables: `railsight ib diag --topology FILE --tables FILE`."
                 .into(),

@@ -12,7 +12,7 @@ use railsight_formats::{IbFormat, Remark, UNKNOWN_GUID};
 use railsight_model::ib::Snapshot;
 use railsight_model::{Diagnosis, FindingKind, Severity, Subject};
 
-use super::Contents;
+use super::{Contents, incomplete};
 use crate::input::Input;
 
 /// Takes the file's name and its text.
@@ -38,18 +38,6 @@ pub(super) fn inspect(input: &mut Input) -> anyhow::Result<Option<(&'static str,
     let mut contents = read(&file, text).with_context(|| format!("{file}, read as {format}"))?;
     worst_first(&mut contents.diagnoses);
     Ok(Some((format, contents)))
-}
-
-/// One finding for all that a reader doubts.
-pub(super) fn incomplete(file: &str, warnings: &[Remark]) -> Option<Diagnosis> {
-    (!warnings.is_empty()).then(|| Diagnosis {
-        kind: FindingKind::FileIncomplete,
-        severity: Severity::Warning,
-        subject: Subject::File { file: file.into() },
-        summary: "The file is incomplete or damaged, so only what it holds is checked".into(),
-        evidence: warnings.iter().map(|warning| warning.to_string().into()).collect(),
-        action: "Run the tool again, and send its whole output to a file.".into(),
-    })
 }
 
 /// What is wrong with the file, and with the subnet that it shows.

@@ -10,8 +10,7 @@ use railsight_ethernet::{Metric, Readings};
 use railsight_formats::switch::{self, DumpedPort};
 use serde_json::{Map, Value, json};
 
-use super::Contents;
-use super::ib::incomplete;
+use super::{Contents, incomplete};
 use crate::input::Input;
 
 /// A port of the file, with its series worked out.

@@ -1,11 +1,10 @@
 //! What was read of the ports, for people.
 
 use railsight_ethernet::Metric;
-use railsight_formats::nic::shares;
 use railsight_model::text::count;
 
 use super::{Port, queues};
-use crate::inspect::host_dump::tables::{joined, table};
+use crate::inspect::cells::{by_priority, table};
 use crate::output::or_dash;
 
 pub(super) fn paragraphs(ports: &[Port]) -> Vec<String> {
@@ -38,11 +37,13 @@ fn totals(ports: &[Port]) -> Option<String> {
     let rows = ports.iter().flat_map(|port| {
         let own = port.totals.iter().filter(|(series, _)| series.class.is_none());
         own.filter(|(series, _)| series.metric != Metric::WatchdogActive).map(|(series, total)| {
-            let busy = shares(&port.totals, series.metric).filter(|&(_, share)| share > 0);
-            let busy = joined(busy.map(|(priority, share)| format!("{priority}: {share}")), ", ");
             let rise = has_rises.then(|| or_dash(port.rise(series.metric)));
             let cells = [port.name(), series.to_string(), total.to_string()];
-            cells.into_iter().chain(rise).chain([busy.unwrap_or_default()]).collect()
+            cells
+                .into_iter()
+                .chain(rise)
+                .chain([by_priority(&port.totals, series.metric)])
+                .collect()
         })
     });
     match has_rises {

@@ -7,7 +7,7 @@ use railsight_model::text::{count, printable};
 use railsight_model::{Diagnosis, FindingKind, Severity, Subject};
 
 use super::Port;
-use crate::inspect::host_dump::tables::joined;
+use crate::inspect::cells::joined;
 
 /// Stands for a switch that the file does not name.
 const UNNAMED_SWITCH: &str = "SWITCH";
