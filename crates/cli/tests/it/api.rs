@@ -4,7 +4,6 @@ use serde_json::{Value, json};
 
 use crate::errors::assert_could_not_run;
 use crate::support::cluster::{Cluster, Home};
-use crate::support::metrics::Page;
 use crate::support::process::run;
 use crate::support::{assert_mentions, http, wait_for};
 
@@ -160,7 +159,7 @@ fn udp_figures_are_labelled_and_promtool_has_no_remark() {
             && statistic("p99") <= statistic("max")
     );
 
-    let servers = Page(http::get(&cluster.address, "/metrics", Some(&cluster.token("read-token"))));
+    let servers = cluster.page();
     assert_eq!(servers.sum("railsight_server_info", &[("strategy", "pairwise")]), 1.0);
     assert_eq!(servers.sum("railsight_class_paths", &[("transport", "udp")]), 1.0);
     assert_eq!([page.promtool_remarks(), servers.promtool_remarks()].concat(), [""; 0]);

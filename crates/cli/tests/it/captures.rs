@@ -4,14 +4,13 @@
 #[expect(dead_code, reason = "railsight-capture's tests use the rest")]
 mod forge;
 
-use std::path::Path;
-
 use forge::files::{USUAL, pcap};
 use forge::{BACK, SEQUENCE_NAK, THERE, WRITE_ONLY, answer, data, mixed, paced};
 use serde_json::{Value, json};
 
 use crate::support::assert_mentions;
 use crate::support::cluster::Home;
+use crate::support::places::corpus;
 use crate::support::process::{Outcome, run};
 
 #[track_caller]
@@ -19,10 +18,6 @@ fn ends_with(code: i32, home: &Home, script: &str) -> Outcome {
     let outcome = run(&mut home.script(script));
     assert_eq!(outcome.code, Some(code), "{outcome:?}");
     outcome
-}
-
-fn parsed(outcome: &Outcome) -> Value {
-    serde_json::from_str(&outcome.stdout).unwrap()
 }
 
 fn home_with_captures() -> Home {
@@ -47,7 +42,7 @@ fn a_healthy_capture_reads_alike_from_a_file_a_pipe_and_wiresharks_tools() {
         ],
     );
     let report = |script| {
-        let mut report = parsed(&ends_with(0, &home, script));
+        let mut report = ends_with(0, &home, script).json();
         (report["findings"], report["container"]) = Default::default();
         report
     };
@@ -75,7 +70,7 @@ fn loss_and_a_cut_off_file_are_warnings() {
     let frames =
         [write(1), write(2), BACK.roce(&answer(SEQUENCE_NAK, 0x11, 1)), write(1), write(2)];
     home.write("lossy.pcap", pcap(&paced(10, frames)));
-    let finding = &parsed(&ends_with(1, &home, "$R inspect --json lossy.pcap"))["findings"][0];
+    let finding = &ends_with(1, &home, "$R inspect --json lossy.pcap").json()["findings"][0];
     assert_eq!(
         json!([finding["kind"], finding["subject"]]),
         json!(["retransmissions", {"type": "traffic", "scope": "conversation", "name": "10.0.0.1 -> 10.0.0.2"}])
@@ -105,15 +100,13 @@ fn a_name_from_the_wire_stays_text() {
 
 #[test]
 fn the_corpus_has_the_counts_that_are_expected_of_it() {
-    let corpus = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/corpus");
-    let Ok(expected) = std::fs::read(corpus.join("expected.json")) else {
-        return eprintln!("skipped: there is no ../shared");
-    };
+    let Some(corpus) = corpus() else { return };
+    let expected = std::fs::read(corpus.join("expected.json")).unwrap();
     let (expected, home): (Value, _) = (serde_json::from_slice(&expected).unwrap(), Home::new());
     let captures = expected.as_object().unwrap().iter().filter(|(name, _)| name.ends_with(".pcap"));
     for (name, expected) in captures {
         let mut inspect = home.railsight("inspect --json -- \"$FILE\"");
-        let summary = &parsed(&run(inspect.env("FILE", corpus.join(name))))["summary"];
+        let summary = &run(inspect.env("FILE", corpus.join(name))).json()["summary"];
         let decimal = |(opcode, count): (&String, &Value)| {
             let hex = opcode.strip_prefix("0x").map(|hex| u8::from_str_radix(hex, 16).unwrap());
             (hex.map_or(opcode.clone(), |opcode| opcode.to_string()), count.clone())

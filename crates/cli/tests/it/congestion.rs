@@ -1,5 +1,6 @@
 //! The queue model's devices report to the real server, which must name who causes the pauses.
 
+use std::fmt::Debug;
 use std::net::UdpSocket;
 use std::time::Instant;
 
@@ -11,6 +12,7 @@ use crate::flows::exports::{Packet, Sample, sflow};
 use crate::matrix::sample;
 use crate::support::cluster::{Cluster, Home, address_in, list};
 use crate::support::metrics::Page;
+use crate::support::process::Outcome;
 use crate::support::{assert_mentions, http, wait_for};
 
 /// The textbook incast, whose clock follows the real one.
@@ -53,13 +55,33 @@ impl Stage {
         UdpSocket::bind("127.0.0.1:0").unwrap().send_to(&datagram, &self.flow_listener).unwrap();
     }
 
+    /// Reports before each look, since the server forgets a device that has not for three seconds.
     #[track_caller]
-    fn play_until(&mut self, route: &str, accept: impl Fn(&Value) -> bool) -> Value {
+    fn play<T: Debug>(
+        &mut self,
+        what: &str,
+        look: impl Fn(&Self) -> T,
+        accept: impl Fn(&T) -> bool,
+    ) -> T {
         let look = || {
             self.report();
-            self.cluster.get(route)
+            look(self)
         };
-        wait_for(route, look, accept)
+        wait_for(what, look, accept)
+    }
+
+    #[track_caller]
+    fn play_until(&mut self, route: &str, accept: impl Fn(&Value) -> bool) -> Value {
+        self.play(route, |stage| stage.cluster.get(route), accept)
+    }
+
+    /// Waits until the command prints all of `phrases`, and says that it has found a problem.
+    #[track_caller]
+    fn play_until_shown(&mut self, arguments: &str, phrases: &[&str]) {
+        let shows = |it: &Outcome| {
+            it.code == Some(1) && phrases.iter().all(|phrase| it.stdout.contains(phrase))
+        };
+        self.play(&format!("{phrases:?}"), |stage| stage.cluster.run(arguments), shows);
     }
 
     /// Waits until the findings that are no mere advice are of exactly these kinds.
@@ -96,28 +118,25 @@ fn an_incast_is_no_alarm_until_ecn_fails_it_and_then_has_one_root() {
     });
     assert_eq!(incast["subject"], root);
 
-    stage.report();
-    let shown = stage.cluster.run("congestion");
-    assert_eq!(shown.code, Some(1), "{shown:#?}");
-    println!("{}", shown.stdout);
     let phrases = ["Fed by gpu01 (", "Fed by gpu02 (", "leaf3 Ethernet1/2 pauses spine1"];
-    assert_mentions(&shown.stdout, &phrases);
-    let audit = stage.cluster.json("doctor --fleet");
-    assert_eq!(audit["findings"][0]["kind"], "ecn_threshold", "{audit:#}");
+    stage.play_until_shown("congestion", &phrases);
+    let audit = |stage: &Stage| stage.cluster.json("doctor --fleet");
+    stage.play("the audit", audit, |audit| audit["findings"][0]["kind"] == "ecn_threshold");
 
-    let token = stage.cluster.token("read-token");
-    let page = Page(http::get(&stage.cluster.address, "/metrics", Some(&token)));
     let labels = [("switch", "leaf3"), ("peer", "spine1"), ("priority", "3")];
-    assert!(page.sum("railsight_switch_priority_pause_sent_total", &labels) > 0.0);
-    assert_eq!(page.sum("railsight_switch_up", &[]), 5.0);
+    let is_whole = |page: &Page| {
+        page.sum("railsight_switch_priority_pause_sent_total", &labels) > 0.0
+            && page.sum("railsight_switch_up", &[]) == 5.0
+    };
+    let page = stage.play("the switches' series", |stage| stage.cluster.page(), is_whole);
     assert_eq!(page.promtool_remarks(), [""; 0]);
 
     // Hosts become known by their agents, or by a bandwidth sample.
     stage.cluster.add(sample("gpu01", "gpu03", 90.0, Value::Null));
-    stage.report();
-    let explained = stage.cluster.run("explain gpu03");
-    assert_eq!(explained.code, Some(1), "{explained:#?}");
-    assert_mentions(&explained.stdout, &["YES: ", "More is sent to gpu03", "gpu02", "its flows"]);
+    stage.play_until_shown(
+        "explain gpu03",
+        &["YES: ", "More is sent to gpu03", "gpu02", "its flows"],
+    );
 
     stage.fabric.mend();
     stage.play_until_alarms(&[]);
@@ -151,10 +170,11 @@ fn reports_are_checked_and_their_text_stays_text() {
     assert_eq!(stage.post("read-token", &report(1)).0, 403);
     let (status, refusal) = stage.post("agent-token", &report(3000));
     assert!(status == 400 && refusal.contains("more than 2048 ports"), "{refusal}");
-    assert_eq!(stage.post("agent-token", &report(1)).0, 200);
-    stage.play_until("congestion?all=true", |view| {
-        list(&view["ports"]).iter().any(|p| p["port"] == name)
-    });
+    let look = |stage: &Stage| {
+        assert_eq!(stage.post("agent-token", &report(1)).0, 200);
+        stage.cluster.get("congestion?all=true")
+    };
+    stage.play("its port", look, |view| list(&view["ports"]).iter().any(|p| p["port"] == name));
     let shown = stage.cluster.run("congestion --all").stdout;
     assert!(shown.contains("[2J") && !shown.contains('\u{1b}'), "{shown}");
     assert_could_not_run(

@@ -22,10 +22,7 @@ fn the_demo_has_a_past_and_faults_says_that_it_is_simulated_and_stays_on_loopbac
     ));
     let on_host = |command: &str| home.script(&format!("exec {host} {command}"));
     let railsight = |arguments: &str| run(&mut on_host(&format!("$R {arguments}")));
-    let json = |arguments: &str| -> Value {
-        let outcome = railsight(&format!("{arguments} --json"));
-        serde_json::from_str(&outcome.stdout).unwrap_or_else(|_| panic!("{outcome:?}"))
-    };
+    let json = |arguments: &str| -> Value { railsight(&format!("{arguments} --json")).json() };
 
     let mut demo = Daemon::start(&mut on_host("$R demo --nodes 16"));
     demo.line_after(" place --count");

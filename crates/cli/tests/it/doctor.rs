@@ -2,11 +2,11 @@
 
 use std::fs;
 use std::os::unix::fs::symlink;
-use std::path::Path;
 
 use serde_json::{Value, json};
 
 use crate::support::cluster::{Cluster, Home};
+use crate::support::places::corpus;
 use crate::support::process::{Outcome, run};
 use crate::support::{assert_mentions, http, wait_for};
 
@@ -62,11 +62,7 @@ impl Tree {
 
     /// From lines of `path<TAB>content`, where `!errno` is a failed read.
     fn recorded(file: &str) -> Option<Self> {
-        let corpus = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/corpus");
-        if !corpus.exists() {
-            eprintln!("skipped: there is no ../shared");
-            return None;
-        }
+        let corpus = corpus()?;
         let (tree, recording) = (Self(Home::new()), fs::read_to_string(corpus.join(file)).unwrap());
         let files = recording.lines().filter_map(|line| line.split_once('\t'));
         for (path, content) in files.filter(|(_, content)| !content.starts_with("!errno")) {
@@ -99,7 +95,7 @@ impl Tree {
     #[track_caller]
     fn finds(&self, arguments: &str, expected: &[&str]) -> Value {
         let outcome = self.doctor(&format!("--json {arguments}"));
-        let report: Value = serde_json::from_str(&outcome.stdout).expect(&outcome.stderr);
+        let report = outcome.json();
         assert_eq!(lines(&report), expected, "{:#}", report["findings"]);
         let is_fine = expected.iter().all(|line| line.starts_with("info"));
         assert_eq!(outcome.code, Some(if is_fine { 0 } else { 1 }));

@@ -1,22 +1,15 @@
 //! `inspect` and `import`, on recordings of nccl-tests and perftest.
 
-use std::fs;
-use std::path::Path;
-
 use serde_json::{Value, json};
 
 use crate::support::assert_mentions;
 use crate::support::cluster::{Cluster, Home, briefly, list};
+use crate::support::places::recording;
 use crate::support::process::{Outcome, run};
-
-fn fixture(name: &str) -> String {
-    fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("../formats/fixtures").join(name))
-        .unwrap()
-}
 
 fn home_with_logs() -> Home {
     let home = Home::new();
-    let one_host = fixture("nccl-tests/all_reduce_2ranks_socket.txt");
+    let one_host = recording("nccl-tests/all_reduce_2ranks_socket.txt");
     let good = one_host.replacen(" vm ", " gpu1 ", 1).replacen(" vm ", " gpu2 ", 1);
     home.write("cut.log", &good[..good.find("19102.5").unwrap() + 3]);
     home.write("unnamed.log", good.replace("Collective test", ""));
@@ -24,10 +17,10 @@ fn home_with_logs() -> Home {
     home.write("absurd.log", good.replace("1.76", "nan"));
     home.write("good.log", good);
     home.write("one-host.log", one_host);
-    home.write("one-rank.log", fixture("nccl-tests/all_reduce_1rank.txt"));
-    home.write("write.txt", fixture("perftest/rxe-write-bw.client.txt"));
-    home.write("read-lat.json", fixture("perftest/rxe-read-lat.client.out_json"));
-    let json = fixture("nccl-tests/all_reduce_2ranks_socket.json");
+    home.write("one-rank.log", recording("nccl-tests/all_reduce_1rank.txt"));
+    home.write("write.txt", recording("perftest/rxe-write-bw.client.txt"));
+    home.write("read-lat.json", recording("perftest/rxe-read-lat.client.out_json"));
+    let json = recording("nccl-tests/all_reduce_2ranks_socket.json");
     home.write("old.json", json.replace("2026-12-25", "2020-02-02").replace("=h0", "=hunter2"));
     home
 }
@@ -36,10 +29,6 @@ fn home_with_logs() -> Home {
 fn ends_with(code: i32, outcome: Outcome) -> Outcome {
     assert_eq!(outcome.code, Some(code), "{outcome:?}");
     outcome
-}
-
-fn parsed(outcome: &Outcome) -> Value {
-    serde_json::from_str(&outcome.stdout).unwrap()
 }
 
 #[test]
@@ -52,14 +41,14 @@ fn inspect_says_what_it_read() {
         &["all_reduce, 2 ranks", "gpu1, gpu2", "32MiB", "1.76 GB/s", "No findings."],
     );
 
-    let nccl = parsed(&inspect("--json - < good.log"));
+    let nccl = inspect("--json - < good.log").json();
     assert_eq!((&nccl["format"], &nccl["findings"]), (&json!("nccl-tests"), &json!([])));
     assert_eq!(
         nccl["runs"][0]["rows"][11],
         json!({"size_bytes": 33_554_432, "time_us": 19105.6, "algbw_gb_per_s": 1.76, "busbw_gb_per_s": 1.76})
     );
 
-    let perftest = parsed(&inspect("--json read-lat.json"));
+    let perftest = inspect("--json read-lat.json").json();
     let run = &perftest["runs"][0];
     assert_eq!(
         json!([
@@ -84,7 +73,7 @@ fn inspect_finds_what_is_wrong_with_a_run() {
         ("collapsed.log", "bandwidth_collapse"),
     ] {
         let report =
-            parsed(&ends_with(1, run(&mut home.railsight(&format!("inspect --json {file}")))));
+            ends_with(1, run(&mut home.railsight(&format!("inspect --json {file}")))).json();
         assert_eq!(briefly(&report), [kind]);
         assert_eq!(report["findings"][0]["subject"], json!({"type": "file", "file": file}));
     }
@@ -158,10 +147,9 @@ fn import_stores_every_file_or_none() {
     ends_with(1, cluster.run("import one-rank.log --src gpu1 --dst gpu2"));
     assert_eq!(history(&cluster), [""; 0]);
 
-    let import = parsed(&ends_with(
-        1,
-        cluster.run("import good.log cut.log --mesh hub-relay --rail r0 --json"),
-    ));
+    let import =
+        ends_with(1, cluster.run("import good.log cut.log --mesh hub-relay --rail r0 --json"))
+            .json();
     assert_eq!(import["stored"], 24);
     ends_with(0, cluster.run("import write.txt --src gpu1 --dst gpu2"));
     assert_eq!(

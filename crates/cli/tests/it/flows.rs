@@ -13,7 +13,6 @@ use serde_json::{Value, json};
 
 use self::exports::{CE, Packet, RST, SYN, Sample, sflow};
 use crate::support::cluster::{Cluster, Home, address_in, list};
-use crate::support::metrics::Page;
 use crate::support::process::run;
 use crate::support::{assert_mentions, http, wait_for};
 
@@ -131,21 +130,20 @@ fn what_softflowd_exports_is_what_was_sent() {
 fn describe_the_fabric(cluster: &Cluster) {
     let port = json!({"name": "swp7\u{1b}[2J", "if_index": 2});
     let nic = json!({"name": "mlx5_0", "technology": "roce_v2", "addresses": ["10.1.0.2/24"]});
-    for report in [
+    let reports = [
         json!({"device": {"switch": "leaf1"}, "addresses": ["10.0.0.1"], "ports": [port]}),
         json!({"device": {"host": "gpu2"}, "ports": [{"name": "ens1", "nic": nic}]}),
-    ] {
-        let token = cluster.token("token");
-        let body = report.to_string();
-        let answer = http::request(
-            &cluster.address,
-            "POST /api/v1/telemetry",
-            Some(&token),
-            body.as_bytes(),
-        );
-        assert_eq!(answer.as_ref().unwrap().0, 200, "{answer:?}");
-    }
-    wait_for("names", || cluster.run("top gpu2 --device leaf1"), |outcome| outcome.code == Some(0));
+    ];
+    let (route, token) = ("POST /api/v1/telemetry", cluster.token("token"));
+    // Before each look, since names are learnt only from devices that have just reported.
+    let look = || {
+        for report in reports.iter().map(Value::to_string) {
+            let answer = http::request(&cluster.address, route, Some(&token), report.as_bytes());
+            assert_eq!(answer.as_ref().unwrap().0, 200, "{answer:?}");
+        }
+        cluster.run("top gpu2 --device leaf1")
+    };
+    wait_for("names", look, |outcome| outcome.code == Some(0));
 }
 
 fn roce() -> Sample {
@@ -197,7 +195,7 @@ fn sflow_from_two_switches_is_one_named_conversation() {
         "{lookup}"
     );
 
-    let page = Page(http::get(&cluster.address, "/metrics", Some(&cluster.token("read-token"))));
+    let page = cluster.page();
     assert_eq!(page.sum("railsight_flow_records_total", &[("exporter", "10.0.0.2")]), 21.0);
     assert_eq!(
         page.sum("railsight_traffic_score", &[("name", "roce"), ("part", "congestion")]),

@@ -42,8 +42,7 @@ impl Site {
 
     fn ask(&self, command: &str) -> Value {
         let script = format!("{} $R {command} --json --token-file token", self.fabric.on("admin"));
-        let outcome = run(&mut self.home.script(&script));
-        serde_json::from_str(&outcome.stdout).unwrap_or_else(|error| panic!("{error}: {outcome:?}"))
+        run(&mut self.home.script(&script)).json()
     }
 
     #[track_caller]

@@ -6,9 +6,9 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::errors::assert_could_not_run;
+use crate::support::assert_mentions;
 use crate::support::cluster::{Cluster, Home, list};
 use crate::support::metrics::Page;
-use crate::support::{assert_mentions, http};
 
 const BUSBW: &str = "fabric_nccl_busbw_gbps";
 
@@ -23,27 +23,6 @@ pub(crate) fn sample(src: &str, dst: &str, busbw: f64, rest: Value) -> Value {
 
 fn hours_ago(hours: u64) -> Value {
     json!({"timestamp": Timestamp::now() - Duration::from_secs(hours * 3600)})
-}
-
-impl Cluster {
-    fn post(&self, route: &str, body: &str) -> (u16, Value) {
-        let route = format!("POST /api/v1/{route}");
-        let (status, answer) =
-            http::request(&self.address, &route, Some(&self.token("token")), body.as_bytes())
-                .unwrap();
-        (status, serde_json::from_str(&answer).unwrap())
-    }
-
-    #[track_caller]
-    pub(crate) fn add(&self, samples: Value) -> Value {
-        let (status, receipt) = self.post("bench/samples", &samples.to_string());
-        assert_eq!(status, 200, "{receipt}");
-        receipt
-    }
-
-    pub(crate) fn page(&self) -> Page {
-        Page(http::get(&self.address, "/metrics", Some(&self.token("read-token"))))
-    }
 }
 
 #[test]

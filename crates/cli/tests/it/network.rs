@@ -41,16 +41,14 @@ impl Site {
     pub(crate) fn sh(&self, host: usize, script: &str) -> String {
         let mut command =
             self.home.script(&format!("exec {} sh -ec \"$SCRIPT\"", self.network.on(host)));
-        let outcome = run(command.env("SCRIPT", script));
-        assert_eq!(outcome.code, Some(0), "{script}: {outcome:?}");
-        outcome.stdout
+        run(command.env("SCRIPT", script)).succeeded(script)
     }
 
     pub(crate) fn ask(&self, command: &str) -> Value {
-        let outcome = run(&mut self
+        run(&mut self
             .home
-            .script(&format!("{} $R {command} --json --token-file token", self.network.on(1))));
-        serde_json::from_str(&outcome.stdout).unwrap_or_else(|error| panic!("{error}: {outcome:?}"))
+            .script(&format!("{} $R {command} --json --token-file token", self.network.on(1))))
+        .json()
     }
 
     /// Returns the same-rail paths, once `count` of them answer.

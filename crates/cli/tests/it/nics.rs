@@ -1,19 +1,17 @@
 //! Hosts' counters: `inspect` on what their tools print, and a running agent.
 
-use std::path::Path;
-
 use serde_json::{Value, json};
 
 use crate::support::cluster::{Agent, Home, list};
 use crate::support::metrics::Page;
 use crate::support::netns::Network;
+use crate::support::places::corpus;
 use crate::support::process::{Daemon, run, sh};
 use crate::support::{assert_mentions, wait_for};
 
 fn inspected(script: &str) -> (Option<i32>, Value) {
     let outcome = run(&mut Home::new().script(&format!("{script} | $R inspect --json -")));
-    let report = serde_json::from_str(&outcome.stdout);
-    (outcome.code, report.unwrap_or_else(|error| panic!("{error}: {outcome:?}")))
+    (outcome.code, outcome.json())
 }
 
 /// The exit status, then each finding's severity and kind.
@@ -67,10 +65,7 @@ fn settings_get_the_checks_of_the_audit() {
 
 #[test]
 fn the_corpus_reads_as_expected() {
-    let corpus = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/corpus");
-    if !corpus.exists() {
-        return eprintln!("skipped: there is no ../shared");
-    }
+    let Some(corpus) = corpus() else { return };
     for (file, format, pointer, expected) in [
         ("host/ethtool-S-ice-grep-priority.txt", "ethtool", "/summary/counters", json!(32)),
         ("host/ethtool-S-mlx4.txt", "ethtool", "/summary/counters", json!(149)),

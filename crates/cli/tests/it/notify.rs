@@ -5,7 +5,6 @@ use std::net::TcpListener;
 use serde_json::{Value, json};
 
 use crate::support::cluster::{Cluster, Home, list};
-use crate::support::metrics::Page;
 use crate::support::process::{Daemon, run};
 use crate::support::webhook::{Request, Webhook};
 use crate::support::{assert_mentions, http, wait_for};
@@ -64,13 +63,9 @@ fn measure(cluster: &Cluster, [src, dst]: [&str; 2], meshes: &[&str]) {
     }
 }
 
-fn metrics(cluster: &Cluster) -> Page {
-    Page(http::get(&cluster.address, "/metrics", Some(&cluster.token("read-token"))))
-}
-
 #[track_caller]
 fn wait_for_metric(cluster: &Cluster, name: &str, receiver: &str, accept: fn(f64) -> bool) {
-    let series = || metrics(cluster).select(name, &[("receiver", receiver)]);
+    let series = || cluster.page().select(name, &[("receiver", receiver)]);
     wait_for(name, series, |all| all.iter().any(|series| accept(series.value)));
 }
 
@@ -158,10 +153,11 @@ fn a_webhook_that_fails_gets_everything_in_order_across_a_crash_and_holds_up_no_
     wait_for_metric(&cluster, "railsight_notification_failures_total", "failing", |it| it >= 2.0);
     wait_for_metric(&cluster, "railsight_notifications_waiting", "failing", |it| it == 2.0);
     wait_for_metric(&cluster, "railsight_notifications_delivered_total", "sound", |it| it == 2.0);
-    let remarks = metrics(&cluster).promtool_remarks();
+    let remarks = cluster.page().promtool_remarks();
     assert!(remarks.iter().all(|it| it.starts_with("fabric_nccl_latency_us")), "{remarks:?}");
-    let said = cluster.server.log() + &metrics(&cluster).0;
-    assert_mentions(&said, &["cannot notify failing at http://127", "redirects are not followed"]);
+    cluster.server.line_after("redirects are not followed");
+    let said = cluster.server.log() + &cluster.page().0;
+    assert_mentions(&said, &["cannot notify failing at http://127"]);
     assert!(!said.contains("hunter2"), "{said}");
 
     cluster.server.kill();

@@ -7,7 +7,7 @@ use railsight_api::MAX_BODY_BYTES;
 use serde_json::json;
 
 use crate::support::cluster::{Cluster, Home};
-use crate::support::{assert_mentions, http, wait_for};
+use crate::support::{assert_mentions, wait_for};
 
 /// Sends the head of a sync request.
 fn begin(cluster: &Cluster, length: usize) -> TcpStream {
@@ -58,7 +58,7 @@ fn overload_is_refused_while_people_are_served_and_nothing_acknowledged_is_lost(
     let refusal = wait_for("a refusal", add_more, |answer| !answer.contains("200 OK"));
     assert_mentions(&refusal, &["429 Too Many Requests", "retry-after: 5", "Try again"]);
     assert_eq!(cluster.json("gate n1,n2")["verdict"], "refuse");
-    let metrics = http::get(&cluster.address, "/metrics", Some(&cluster.token("read-token")));
+    let metrics = cluster.page().0;
     let refused = metrics.split_once("\nrailsight_requests_refused_total ").unwrap().1;
     assert!(!refused.starts_with('0'));
 
@@ -97,7 +97,7 @@ fn an_agent_that_is_turned_away_waits_loses_no_probe_and_is_not_called_silent() 
     assert!(probes as f64 >= sent, "{probes} stored, {sent} sent");
     assert!(stored.reports.iter().zip(1..).all(|(report, next)| report.sequence == next));
     assert_eq!(cluster.findings_ever(), [""; 0]);
-    assert_mentions(&cluster.server.log(), &["overloaded: turned away"]);
+    cluster.server.line_after("overloaded: turned away");
 }
 
 #[test]

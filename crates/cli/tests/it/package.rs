@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use crate::errors::assert_could_not_run;
 use crate::support::cluster::{Home, list};
-use crate::support::kube::REPOSITORY;
 use crate::support::netns::Network;
+use crate::support::places::REPOSITORY;
 use crate::support::process::{Daemon, run, sh, shell};
 use crate::support::root::{Root, status_of, terminate};
 use crate::support::{RAILSIGHT, assert_mentions, wait_for};
@@ -115,7 +115,7 @@ fn nothing_is_enabled_and_all_is_in_place(root: &Root) {
     root.sh("railsight check-config /etc/railsight/railsight.toml
              test -s /usr/share/railsight/prometheus/rules.yml
              test -s /usr/share/railsight/grafana/railsight-overview.json");
-    for hook in fs::read_dir(format!("{REPOSITORY}/deploy/slurm")).into_iter().flatten().flatten() {
+    for hook in fs::read_dir(format!("{REPOSITORY}/deploy/slurm")).unwrap().flatten() {
         let is = if hook.metadata().unwrap().mode() & 0o100 == 0 { "-r" } else { "-x" };
         root.sh(&format!("test {is} /usr/lib/railsight/slurm/{}", hook.file_name().display()));
     }
@@ -176,7 +176,6 @@ fn start(root: &Root, name: &str, wrapper: &str) -> Daemon {
 
 #[track_caller]
 fn ask(root: &Root, command: &str) -> Value {
-    let outcome =
-        root.run(&format!("railsight {command} --json --token-file /var/lib/railsight/read-token"));
-    serde_json::from_str(&outcome.stdout).unwrap_or_else(|error| panic!("{error}: {outcome:?}"))
+    root.run(&format!("railsight {command} --json --token-file /var/lib/railsight/read-token"))
+        .json()
 }

@@ -37,7 +37,9 @@ pub(crate) fn survive_kills(
     cluster.wait_for_findings(&[&format!("agent_silent {node}")]);
     *victim = start_again(cluster);
     cluster.wait_for_findings(&[]);
-    let runs = cluster.stored_sequences(node);
+    // An agent's first request has no report yet.
+    let runs =
+        wait_for("its new reports", || cluster.stored_sequences(node), |runs| runs.len() > 1);
     assert!(
         runs.len() == 2 && whole_up_to(&runs[0], acknowledged) && whole_up_to(&runs[1], 1.0),
         "{runs:?}"
@@ -108,7 +110,7 @@ fn what_operators_said_survives_a_kill() {
         assert_eq!(cluster.run(command).code, Some(0), "{command}");
     }
     cluster.wait_until_measured(3);
-    assert_eq!(cluster.json("status")["fitness"], "fit");
+    wait_for("a fit fabric", || cluster.get("status"), |status| status["fitness"] == "fit");
 }
 
 #[test]
@@ -180,5 +182,5 @@ fn two_agents_with_one_name_are_a_finding() {
         &cluster.run("findings").stdout,
         &["a second agent has the same name", "--node"],
     );
-    assert_mentions(&agents[0].process.log(), &["another agent is now reporting as n1"]);
+    agents[0].process.line_after("another agent is now reporting as n1");
 }

@@ -1,17 +1,16 @@
 //! `inspect` on what switches print.
 
-use std::path::Path;
-
 use serde_json::{Value, json};
 
 use crate::support::assert_mentions;
 use crate::support::cluster::{Home, list};
+use crate::support::places::corpus;
 use crate::support::process::run;
 
 /// The exit status with each finding's severity, kind and port; and the whole report.
 fn inspected(source: &str) -> (String, Value) {
     let outcome = run(&mut Home::new().script(&format!("{source} | $R inspect --json -")));
-    let report: Value = serde_json::from_str(&outcome.stdout).expect(&outcome.stderr);
+    let report = outcome.json();
     let findings = list(&report["findings"]).iter();
     let briefly =
         |it: &Value| format!(" {} {} {}", it["severity"], it["kind"], it["subject"]["port"]);
@@ -70,10 +69,7 @@ fn people_get_tables_with_the_rises() {
 
 #[test]
 fn the_corpus_reads_as_expected() {
-    let corpus = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/corpus/switch");
-    if !corpus.exists() {
-        return eprintln!("skipped: there is no ../shared");
-    }
+    let Some(corpus) = corpus() else { return };
     let (cumulus, nxos) = ("cumulus-nv-roce-counters.txt", "nxos-pfc-detail.json");
     for (file, pointer, expected) in [
         (cumulus, "/ports/0/readings/ecn_marked", json!(693_777_677_344_u64)),
@@ -83,7 +79,7 @@ fn the_corpus_reads_as_expected() {
         ("sonic-gnmi-pfcwd.json", "/ports/0/queues/4/watchdog", json!("operational")),
         ("sonic-show-queue-wredcounters.txt", "/summary/queues", json!(20)),
     ] {
-        let (verdict, report) = inspected(&format!("cat {:?}", corpus.join(file)));
+        let (verdict, report) = inspected(&format!("cat {:?}", corpus.join("switch").join(file)));
         assert!(verdict.starts_with('0'), "{file}: {verdict}");
         assert_eq!(report.pointer(pointer), Some(&expected), "{file}");
     }

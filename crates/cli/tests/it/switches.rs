@@ -7,7 +7,6 @@ mod server;
 mod snmp;
 mod vendors;
 
-use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde_json::Value;
@@ -19,7 +18,7 @@ use crate::support::process::run;
 fn json_of(code: i32, command: &mut Command) -> Value {
     let outcome = run(command);
     assert_eq!(outcome.code, Some(code), "{outcome:?}");
-    serde_json::from_str(&outcome.stdout).unwrap()
+    outcome.json()
 }
 
 /// Every wrong secret in these tests has `hunter2` in it.
@@ -29,12 +28,4 @@ fn fails_with(phrases: &[&str], command: &mut Command) {
     assert_eq!(outcome.code, Some(2), "{outcome:?}");
     assert_mentions(&outcome.stderr, phrases);
     assert!(!format!("{outcome:?}").contains("hunter2"), "{outcome:?}");
-}
-
-fn corpus() -> Option<PathBuf> {
-    let corpus = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/corpus");
-    if !corpus.exists() {
-        eprintln!("skipped: there is no ../shared");
-    }
-    corpus.exists().then_some(corpus)
 }

@@ -130,8 +130,7 @@ impl Container {
 
     #[track_caller]
     pub(super) fn json(&self, arguments: &str) -> Value {
-        let outcome = self.exec(&format!("railsight {arguments} --json"));
-        serde_json::from_str(&outcome.stdout).unwrap_or_else(|error| panic!("{error}: {outcome:?}"))
+        self.exec(&format!("railsight {arguments} --json")).json()
     }
 
     /// Until all three of its probes pass. A kubelet checks no certificate either.

@@ -9,7 +9,8 @@ use std::io::Write;
 use serde_json::Value;
 use tempfile::NamedTempFile;
 
-use crate::support::kube::{REPOSITORY, tools_path};
+use crate::support::kube::tools_path;
+use crate::support::places::REPOSITORY;
 use crate::support::process::{Outcome, run, shell};
 
 const CHART: &str = "deploy/helm/railsight";

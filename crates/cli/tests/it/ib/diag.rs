@@ -17,8 +17,7 @@ fn managed(fabric: &Ibsim, flags: &str) -> Daemon {
 #[track_caller]
 fn ib(fabric: &Ibsim, line: &str) -> (i32, Value) {
     let outcome = run(&mut fabric.command("", &format!("railsight --json ib {line}")));
-    let report = serde_json::from_str(&outcome.stdout).unwrap_or_else(|_| panic!("{outcome:#?}"));
-    (outcome.code.unwrap(), report)
+    (outcome.code.unwrap(), outcome.json())
 }
 
 fn alarms(report: &Value) -> Vec<&Value> {
@@ -41,11 +40,15 @@ fn diag(fabric: &Ibsim, flags: &str) -> (i32, Value) {
     ib(fabric, &format!("diag --interval 10ms {flags}"))
 }
 
-/// ibsim takes console commands in its own time.
+/// ibsim takes console commands in its own time, and so perhaps in the middle of a scan.
 #[track_caller]
 fn wait_for_alarms(fabric: &Ibsim, flags: &str, expected: &[&str], phrases: &[&str]) {
-    let seen = wait_for("the findings", || diag(fabric, flags), |seen| kinds(&seen.1) == expected);
-    assert_alarms(seen, expected, phrases);
+    let is_it = |(_, report): &(i32, Value)| {
+        let said = json!(alarms(report)).to_string();
+        kinds(report) == expected && phrases.iter().all(|phrase| said.contains(phrase))
+    };
+    let what = format!("{expected:?} with {phrases:?}");
+    assert_alarms(wait_for(&what, || diag(fabric, flags), is_it), expected, phrases);
 }
 
 #[test]
@@ -169,9 +172,7 @@ fn a_silent_switch_or_cable_is_one_finding_which_a_baseline_names() {
     fabric.console(r#"Error "leaf0003" 0"#);
     fabric.console(r#"Error "leaf0003"[5] 100"#);
     let dead = "leaf0003[5] ↔ spine0000[7] is up, but nothing";
-    let is_seen = |seen: &(i32, Value)| seen.1.to_string().contains(dead);
-    let seen = wait_for("the cable", || diag(&fabric, "--baseline saved"), is_seen);
-    assert_alarms(seen, &["node_unresponsive"], &[]);
+    wait_for_alarms(&fabric, "--baseline saved", &["node_unresponsive"], &[dead]);
 }
 
 #[test]

@@ -1,17 +1,16 @@
 //! `inspect` on InfiniBand's files.
 
 use std::fs;
-use std::path::Path;
 
 use serde_json::{Value, json};
 
 use crate::support::assert_mentions;
 use crate::support::cluster::{Home, list};
+use crate::support::places::{corpus, recording};
 use crate::support::process::{Outcome, run};
 
 fn fixture(name: &str) -> String {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../formats/fixtures/ib");
-    fs::read_to_string(folder.join(name)).unwrap()
+    recording(&format!("ib/{name}"))
 }
 
 fn inspect(flags: &str, content: impl AsRef<[u8]>) -> Outcome {
@@ -24,8 +23,7 @@ fn inspect(flags: &str, content: impl AsRef<[u8]>) -> Outcome {
 #[track_caller]
 fn report(content: impl AsRef<[u8]>) -> (Value, Vec<String>) {
     let outcome = inspect("--json", content);
-    let report: Value =
-        serde_json::from_str(&outcome.stdout).unwrap_or_else(|_| panic!("{outcome:?}"));
+    let report = outcome.json();
     let alarms = list(&report["findings"]).iter().filter(|finding| finding["severity"] != "info");
     let kinds: Vec<String> =
         alarms.map(|finding| finding["kind"].as_str().unwrap().into()).collect();
@@ -130,10 +128,8 @@ fn keys_are_never_shown() {
 
 #[test]
 fn other_people_s_files_give_the_expected_facts() {
-    let corpus = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/corpus");
-    let Ok(expected) = fs::read(corpus.join("expected.json")) else {
-        return eprintln!("skipped: there is no ../shared");
-    };
+    let Some(corpus) = corpus() else { return };
+    let expected = fs::read(corpus.join("expected.json")).unwrap();
     let expected: Value = serde_json::from_slice(&expected).unwrap();
     let files = expected.as_object().unwrap().iter().filter(|(name, _)| name.starts_with("ib/"));
     for (name, facts) in files {

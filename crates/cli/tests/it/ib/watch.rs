@@ -13,7 +13,6 @@ use super::SMALL;
 use super::tap::Tap;
 use crate::support::cluster::{Agent, Cluster, Home, list};
 use crate::support::ibsim::{Ibsim, wait_for_up};
-use crate::support::metrics::Page;
 use crate::support::{assert_mentions, http, wait_for};
 
 const SETTINGS: &str = r#"
@@ -100,7 +99,7 @@ fn a_subnet_is_watched_through_faults_and_the_death_of_its_sweeper_and_its_serve
 
     fabric.console(r#"PerformanceSet "leaf0000"[3] PortCounters.SymbolErrorCounter=77"#);
     wait_for_alarms(&cluster, &["symbol_errors"]);
-    let page = Page(http::get(&cluster.address, "/metrics", Some(&cluster.token("read-token"))));
+    let page = cluster.page();
     let port = [("name", "rack 1"), ("port", "3"), ("peer", "host00002"), ("node", "n1")];
     assert_eq!(page.sum("railsight_ib_port_errors_total", &port), 77.0, "{}", page.0);
     assert_eq!(page.select("railsight_ib_port_transmit_bytes_total", &[]).len(), 64);

@@ -166,10 +166,7 @@ pub(super) fn pods_wait_and_say_why_until_a_set_passes(site: &Site) {
         || values(&site.each("pods -l app=train", released)),
         |seen| seen == &["True"; 2],
     );
-    let explained = explain("default/train");
-    let explained: Value =
-        serde_json::from_str(&explained.stdout).unwrap_or_else(|_| panic!("{explained:?}"));
-    assert_eq!(explained["nodes"], json!(["g1", "g2"]));
+    assert_eq!(explain("default/train").json()["nodes"], json!(["g1", "g2"]));
 }
 
 pub(super) fn two_gangs_never_get_the_same_gpus(site: &Site) {

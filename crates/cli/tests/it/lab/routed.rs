@@ -154,8 +154,8 @@ fn the_kernels_counters_are_exported_and_reported(cluster: &Cluster, third: &Age
         list(ports).iter().filter(|p| is_known(p)).count() == 2
     });
     // Soft devices are not told that they need PFC.
-    let audit = cluster.json("doctor --fleet");
-    assert_eq!((&audit["hosts"], &audit["findings"]), (&4.into(), &serde_json::json!([])));
+    let audit = wait_for("all hosts", || cluster.json("doctor --fleet"), |it| it["hosts"] == 4);
+    assert_eq!(audit["findings"], serde_json::json!([]));
     let own = cluster.run("doctor --nics 'interface=n3r*' --interval 100ms");
     assert_eq!(own.code, Some(0), "{own:#?}");
     assert_mentions(&own.stdout, &["rxe_n3r0", "rxe_n3r1"]);

@@ -116,9 +116,7 @@ impl Site {
     /// What a script prints, which must succeed.
     #[track_caller]
     pub(super) fn sh(&self, script: &str) -> String {
-        let outcome = self.run(script);
-        assert_eq!(outcome.code, Some(0), "{script}: {outcome:#?}");
-        outcome.stdout.trim().into()
+        self.run(script).succeeded(script).trim().into()
     }
 
     #[track_caller]

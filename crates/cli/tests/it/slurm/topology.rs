@@ -9,7 +9,10 @@ use crate::support::cluster::{Home, list};
 fn slurm_reads_the_tree_of_the_demos_fabric() {
     let mut site = Site::with_server("demo --nodes 8", Home::new());
     site.server.line_after(" place --count");
-    site.wait_for("$R slurm topology", "spine");
+    // The tree grows as the simulated hosts report.
+    for part in ["Nodes=gpu[001-004]", "Nodes=gpu[005-008]", "spine"] {
+        site.wait_for("$R slurm topology", part);
+    }
     let command = "$R slurm topology --nodes 'gpu[001-007],login1' --output topology.conf";
     assert_mentions(&site.run(command).stderr, &["a switch of their own: login1"]);
     site.sh(&format!("chown 12:34 topology.conf; chmod 640 topology.conf; {command}"));

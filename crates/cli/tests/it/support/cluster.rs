@@ -92,8 +92,7 @@ impl Cluster {
 
     #[track_caller]
     pub(crate) fn json(&self, arguments: &str) -> Value {
-        let outcome = self.run(&format!("{arguments} --json"));
-        serde_json::from_str(&outcome.stdout).unwrap_or_else(|error| panic!("{error}: {outcome:?}"))
+        self.run(&format!("{arguments} --json")).json()
     }
 
     /// Cheaper than a command, which matters under emulation.
@@ -105,6 +104,27 @@ impl Cluster {
             Some(&self.token("read-token")),
         ))
         .unwrap()
+    }
+
+    /// With the admin token.
+    pub(crate) fn post(&self, route: &str, body: &str) -> (u16, Value) {
+        let route = format!("POST /api/v1/{route}");
+        let (status, answer) =
+            http::request(&self.address, &route, Some(&self.token("token")), body.as_bytes())
+                .unwrap();
+        (status, serde_json::from_str(&answer).unwrap())
+    }
+
+    /// Stores bandwidth samples, and returns the receipt.
+    #[track_caller]
+    pub(crate) fn add(&self, samples: Value) -> Value {
+        let (status, receipt) = self.post("bench/samples", &samples.to_string());
+        assert_eq!(status, 200, "{receipt}");
+        receipt
+    }
+
+    pub(crate) fn page(&self) -> Page {
+        Page(http::get(&self.address, "/metrics", Some(&self.token("read-token"))))
     }
 
     pub(crate) fn agent(&self, node: &str, arguments: &str) -> Agent {

@@ -106,9 +106,7 @@ impl Ibsim {
     /// What a tool prints, from the first host. It must succeed.
     #[track_caller]
     pub(crate) fn tool(&self, line: &str) -> String {
-        let outcome = run(&mut self.command("", line));
-        assert_eq!(outcome.code, Some(0), "{line}\n{}{}", outcome.stdout, outcome.stderr);
-        outcome.stdout
+        run(&mut self.command("", line)).succeeded(line)
     }
 
     /// `railsight sm`, with a data folder for each node.
@@ -136,11 +134,11 @@ impl Ibsim {
         self.write("tables", &self.tool("dump_fts -n"));
         // Debian's Python has Debian's numpy.
         let mut checker = Command::new("/usr/bin/python3");
-        let outcome = run(checker
+        run(checker
             .arg(lab_script("check-routes"))
             .args(["topology", "tables"])
-            .current_dir(&self.folder));
-        serde_json::from_str(&outcome.stdout).unwrap_or_else(|_| panic!("{outcome:#?}"))
+            .current_dir(&self.folder))
+        .json()
     }
 }
 

@@ -7,17 +7,13 @@ use std::process::Command;
 use serde_json::{Value, json};
 use tempfile::{NamedTempFile, TempDir};
 
+use super::places::{REPOSITORY, installed};
 use super::process::{Outcome, run, shell};
-
-pub(crate) const REPOSITORY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 
 /// `PATH`, with `kubectl`, `helm` and the control plane first.
 pub(crate) fn tools_path() -> OsString {
-    let variable = |name| std::env::var_os(name).map(PathBuf::from);
-    let cache =
-        variable("XDG_CACHE_HOME").unwrap_or_else(|| variable("HOME").unwrap().join(".cache"));
     let rest = std::env::var_os("PATH").unwrap();
-    let first = [cache.join("railsight/kube/bin")];
+    let first = [installed("kube/bin")];
     std::env::join_paths(first.into_iter().chain(std::env::split_paths(&rest))).unwrap()
 }
 
@@ -64,9 +60,7 @@ impl Kube {
     /// Runs a script that must succeed, and returns what it printed.
     #[track_caller]
     pub(crate) fn sh(&self, script: &str) -> String {
-        let outcome = self.run(script);
-        assert_eq!(outcome.code, Some(0), "{script}\n{}{}", outcome.stdout, outcome.stderr);
-        outcome.stdout
+        self.run(script).succeeded(script)
     }
 
     /// What `kubectl ARGUMENTS -o json` prints.

@@ -11,6 +11,7 @@ pub(crate) struct Series {
     pub value: f64,
 }
 
+#[derive(Debug)]
 pub(crate) struct Page(pub String);
 
 impl Page {

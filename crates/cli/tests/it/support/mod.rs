@@ -10,6 +10,7 @@ pub(crate) mod leaf_spine;
 pub(crate) mod metrics;
 pub(crate) mod nccl_worker;
 pub(crate) mod netns;
+pub(crate) mod places;
 pub(crate) mod postgres;
 pub(crate) mod process;
 pub(crate) mod root;

@@ -5,6 +5,7 @@ use std::process::{Child, Command, Stdio};
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
+use serde_json::Value;
 use tempfile::NamedTempFile;
 
 use super::wait_for;
@@ -14,6 +15,20 @@ pub(crate) struct Outcome {
     pub code: Option<i32>,
     pub stdout: String,
     pub stderr: String,
+}
+
+impl Outcome {
+    /// What it printed. `what` is for the message if it did not succeed.
+    #[track_caller]
+    pub(crate) fn succeeded(self, what: &str) -> String {
+        assert_eq!(self.code, Some(0), "{what}\n{}{}", self.stdout, self.stderr);
+        self.stdout
+    }
+
+    #[track_caller]
+    pub(crate) fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}: {self:?}"))
+    }
 }
 
 pub(crate) fn run(command: &mut Command) -> Outcome {
@@ -33,9 +48,7 @@ pub(crate) fn shell(script: &str) -> Command {
 /// Runs a script that must succeed, and returns what it printed.
 #[track_caller]
 pub(crate) fn sh(script: &str) -> String {
-    let outcome = run(&mut shell(script));
-    assert_eq!(outcome.code, Some(0), "{script}\n{}{}", outcome.stdout, outcome.stderr);
-    outcome.stdout
+    run(&mut shell(script)).succeeded(script)
 }
 
 /// Killed when dropped. A failing test shows its output.

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use tempfile::{NamedTempFile, TempDir};
 
-use super::kube::REPOSITORY;
+use super::places::REPOSITORY;
 use super::process::{Daemon, Outcome, run, sh};
 
 /// Writes go to memory. It has no real device, no systemd to talk to, and no checkout.
@@ -71,9 +71,7 @@ impl Root {
     /// Runs a script that must succeed, and returns what it printed.
     #[track_caller]
     pub(crate) fn sh(&self, script: &str) -> String {
-        let outcome = self.run(script);
-        assert_eq!(outcome.code, Some(0), "{script}\n{}{}", outcome.stdout, outcome.stderr);
-        outcome.stdout
+        self.run(script).succeeded(script)
     }
 }
 

@@ -1,13 +1,13 @@
 //! Starts `gnmi_server.py`, whose first lines say what a script holds.
 
-use std::env;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
 use serde_json::Value;
 use tempfile::TempDir;
 
+use crate::support::places::installed;
 use crate::support::process::{Daemon, sh};
 
 pub(crate) const PASSWORD: &str = "correct horse";
@@ -33,11 +33,9 @@ impl GnmiSwitch {
             folder.path().display()
         ));
         write_script(folder.path(), script);
-        let home = || Path::new(&env::var_os("HOME").unwrap()).join(".cache");
-        let cache = env::var_os("XDG_CACHE_HOME").map_or_else(home, PathBuf::from);
         let program =
             Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/it/switches/gnmi_server.py");
-        let mut python = Command::new(cache.join("railsight/gnmi/bin/python"));
+        let mut python = Command::new(installed("gnmi/bin/python"));
         let server = Daemon::start(python.arg(program).arg(folder.path()).arg(mode));
         Self { address: server.line_after("listening on "), server, folder }
     }

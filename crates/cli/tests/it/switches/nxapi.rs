@@ -6,8 +6,9 @@ use std::net::{TcpListener, TcpStream};
 
 use serde_json::{Value, json};
 
-use super::{corpus, fails_with, json_of};
+use super::{fails_with, json_of};
 use crate::support::cluster::Home;
+use crate::support::places::corpus;
 
 /// Serves `outputs`, by command, to `admin` with the password `secret`.
 fn serve(outputs: Value) -> String {

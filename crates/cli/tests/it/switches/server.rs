@@ -5,9 +5,8 @@ use serde_json::{Value, json};
 use super::gnmi_switch::{GnmiSwitch, PASSWORD};
 use crate::errors::assert_could_not_run;
 use crate::support::cluster::{Cluster, Home, list};
-use crate::support::metrics::Page;
 use crate::support::process::run;
-use crate::support::{assert_mentions, http, wait_for};
+use crate::support::{assert_mentions, wait_for};
 
 /// SONiC's port to `gpu1` is paused and sends nothing, and the switch passes the pauses on.
 fn stormed() -> Value {
@@ -38,7 +37,7 @@ fn a_storm_is_named_from_a_switch_alone_and_outlasts_the_switch_s_silence() {
         "type": "switch_port", "switch": "leaf1", "port": "Ethernet0", "peer": "gpu1", "peer_port": "ens1",
     });
     assert_eq!(storm["subject"], facing_it);
-    let page = Page(http::get(&cluster.address, "/metrics", Some(&cluster.token("read-token"))));
+    let page = cluster.page();
     let labels = [("port", "Ethernet0"), ("priority", "3")];
     assert!(page.sum("railsight_switch_priority_pause_received_total", &labels) > 0.0);
 
