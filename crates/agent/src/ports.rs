@@ -17,12 +17,16 @@ const OVERFLOW: PortRange = PortRange(20011..=21999);
 
 /// The ports to try, in order.
 pub(crate) fn candidates(range: Option<&PortRange>) -> impl Iterator<Item = u16> + use<> {
-    range.map_or(*USUAL.0.start()..=*OVERFLOW.0.end(), |range| range.0.clone())
+    tried(range).0
+}
+
+fn tried(range: Option<&PortRange>) -> PortRange {
+    range.cloned().unwrap_or(PortRange(*USUAL.0.start()..=*OVERFLOW.0.end()))
 }
 
 pub(crate) fn none_free(range: Option<&PortRange>, cause: impl std::fmt::Display) -> Problem {
     Problem::new(
-        format!("cannot open a probe port in {}: {cause}", range.unwrap_or(&USUAL)),
+        format!("cannot open a probe port in {}: {cause}", tried(range)),
         "Stop the programs that hold the ports (`ss -ltunp` names them), or choose another range with --probe-ports.",
     )
 }

@@ -16,6 +16,8 @@ const DATAGRAM_BYTES: usize = 32 << 10;
 pub(crate) struct Netlink {
     socket: OwnedFd,
     buffer: Vec<u8>,
+    /// Of the latest request.
+    sequence: u32,
 }
 
 pub(crate) struct Request<'a> {
@@ -31,7 +33,7 @@ impl Netlink {
         let flags = SockFlag::SOCK_CLOEXEC;
         let socket = socket::socket(AddressFamily::Netlink, SockType::Raw, flags, protocol)?;
         socket::setsockopt(&socket, sockopt::ReceiveTimeout, &TimeVal::new(1, 0))?;
-        Ok(Self { socket, buffer: vec![0; DATAGRAM_BYTES] })
+        Ok(Self { socket, buffer: vec![0; DATAGRAM_BYTES], sequence: 0 })
     }
 
     pub(crate) fn family(&mut self, name: &str) -> io::Result<u16> {
@@ -63,12 +65,18 @@ impl Netlink {
         mut each: impl FnMut(&[u8]),
     ) -> io::Result<()> {
         let socket = self.socket.as_raw_fd();
-        socket::send(socket, &request.encode(flags), MsgFlags::empty())?;
+        self.sequence = self.sequence.wrapping_add(1);
+        socket::send(socket, &request.encode(flags, self.sequence), MsgFlags::empty())?;
         loop {
             let length = socket::recv(socket, &mut self.buffer, MsgFlags::empty())?;
             let mut rest = &self.buffer[..length];
             while !rest.is_empty() {
+                // A request that was given up may have left replies behind.
+                let is_ours = rest.get(8..12) == Some(&self.sequence.to_ne_bytes());
                 let (kind, flags, body) = next_message(&mut rest).ok_or_else(malformed)?;
+                if !is_ours {
+                    continue;
+                }
                 if flags & libc::NLM_F_DUMP_INTR != 0 {
                     return Err(io::Error::other("they changed while they were read"));
                 }
@@ -93,12 +101,13 @@ impl Drop for Netlink {
 }
 
 impl Request<'_> {
-    fn encode(&self, flags: i32) -> Vec<u8> {
+    fn encode(&self, flags: i32, sequence: u32) -> Vec<u8> {
         let length = MESSAGE_HEADER + self.header.len() + self.attributes.len();
         let mut message = Vec::with_capacity(length);
         message.extend((length as u32).to_ne_bytes());
         message.extend(self.kind.to_ne_bytes());
         message.extend(((libc::NLM_F_REQUEST | flags) as u16).to_ne_bytes());
+        message.extend(sequence.to_ne_bytes());
         message.resize(MESSAGE_HEADER, 0);
         message.extend(self.header);
         message.extend(&self.attributes);

@@ -89,6 +89,16 @@ impl Echo {
 mod tests {
     use super::*;
 
+    /// Agents of different releases probe each other.
+    #[test]
+    fn the_fields_lie_where_the_table_has_them() {
+        let request = Echo::request(Purpose::Large, [9; 16], 0x0102);
+        let held = Some(Duration::from_nanos(0x0304));
+        let reply = Echo { held, arrival_ttl: 61, mtu_bytes: 0x0506, ..request };
+        let rest = [0, 0, 0, 0, 0, 0, 1, 2, 0, 0, 3, 4, 2, 61, 5, 6];
+        assert_eq!(reply.encode()[..], [&b"RSU!"[..], &[9; 16], &rest].concat());
+    }
+
     #[test]
     fn only_a_whole_header_reads_back() {
         let request = Echo::request(Purpose::Gauge, [9; 16], u64::MAX - 1);

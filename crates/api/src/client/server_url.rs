@@ -31,7 +31,11 @@ impl FromStr for ServerUrl {
             _ => format!("http://{text}:{DEFAULT_SERVER_PORT}"),
         };
         let url = Url::parse(&full).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        url.map(Self)
+        // The token takes the place of any password, which would only end up in logs.
+        let without_login = |mut url: Url| {
+            url.set_username("").and(url.set_password(None)).ok().map(|()| Self(url))
+        };
+        url.and_then(without_login)
             .ok_or_else(|| ParseError::new(text, "a server URL such as http://10.0.0.1:5028"))
     }
 }
@@ -53,6 +57,7 @@ mod tests {
         assert_eq!(full("head:81").unwrap(), "http://head:81");
         assert_eq!(full("[::1]").unwrap(), "http://[::1]:5028");
         assert_eq!(full("https://head/railsight/").unwrap(), "https://head/railsight");
+        assert_eq!(full("https://kim:secret@head").unwrap(), "https://head");
         assert_eq!(full("ftp://head"), None);
     }
 }
