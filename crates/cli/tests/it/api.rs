@@ -1,6 +1,6 @@
 //! The HTTP API: its document, its tokens, TLS, and what it refuses.
 
-use railsight_model::{Collective, FindingKind};
+use railsight_model::{Collective, Severity};
 use serde_json::{Value, json};
 
 use crate::errors::assert_could_not_run;
@@ -26,7 +26,7 @@ fn the_committed_openapi_document_is_the_one_served() {
         assert!(served.pointer(pointer).is_some(), "{pointer} is not defined");
     }
     let words = |schema: &str| served["components"]["schemas"][schema]["enum"].clone();
-    assert_eq!(words("FindingKind"), json!(FindingKind::ALL));
+    assert_eq!(words("Severity"), json!(Severity::ALL));
     assert_eq!(words("Collective"), json!(Collective::ALL));
 }
 
