@@ -7,6 +7,7 @@ use axum::http::header;
 use axum::routing::get;
 use axum::{Json, Router};
 use railsight_api::{AssignedPath, PathState, Whois};
+use railsight_formats::catalogue;
 use railsight_formats::exposition::{CONTENT_TYPE, Exposition, Labels};
 use railsight_model::{Inventory, LinkState, Nic};
 use tokio::net::TcpListener;
@@ -75,28 +76,21 @@ pub(crate) fn paths(page: &mut Exposition, snapshot: &Snapshot) {
         let timing = score.latest.timing.map_or("", |timing| timing.as_str());
         (labels.clone().with("state", state).with("error_msg", error).with("timing", timing), 1.0)
     });
-    page.gauge(
-        "railsight_path_info",
-        "The outcome of the path's latest round, and how it was timed.",
-        info,
-    );
+    page.gauge(catalogue::PATH_INFO, info);
 
     // Rails that are kept apart by design must not show as loss.
     paths.retain(|(_, state, _)| *state != PathState::Isolated);
     let each = || paths.iter().map(|(labels, _, score)| (labels, *score));
     page.counter(
-        "railsight_probes_sent_total",
-        "Probes sent.",
+        catalogue::PROBES_SENT,
         each().map(|(labels, score)| (labels.clone(), score.sent)),
     );
     page.counter(
-        "railsight_probes_lost_total",
-        "Probes not answered in time. None is ever resent.",
+        catalogue::PROBES_LOST,
         each().map(|(labels, score)| (labels.clone(), score.lost)),
     );
     page.counter(
-        "railsight_probe_failures_total",
-        "Rounds that met a failure, by its cause.",
+        catalogue::PROBE_FAILURES,
         each().flat_map(|(labels, score)| {
             score
                 .failures
@@ -105,8 +99,7 @@ pub(crate) fn paths(page: &mut Exposition, snapshot: &Snapshot) {
         }),
     );
     page.gauge(
-        "railsight_path_loss_ratio",
-        "Share of probes lost in the last 60 rounds.",
+        catalogue::PATH_LOSS_RATIO,
         each().filter_map(|(labels, score)| Some((labels.clone(), score.loss_ratio()?))),
     );
 
@@ -119,8 +112,7 @@ pub(crate) fn paths(page: &mut Exposition, snapshot: &Snapshot) {
         })
     };
     page.histogram(
-        "railsight_probe_round_trip_seconds",
-        "Whole round trips of answered probes.",
+        catalogue::PROBE_ROUND_TRIP,
         operations().map(|(labels, times)| (labels, &times.ever)),
     );
     let statistics = operations()
@@ -129,11 +121,7 @@ pub(crate) fn paths(page: &mut Exposition, snapshot: &Snapshot) {
             [("p50", summary.p50_us), ("p99", summary.p99_us), ("max", summary.max_us)]
                 .map(|(name, value)| (labels.clone().with("statistic", name), value.seconds()))
         });
-    page.gauge(
-        "railsight_path_round_trip_seconds",
-        "Median, 99th percentile and maximum of the last 30 to 60 rounds.",
-        statistics,
-    );
+    page.gauge(catalogue::PATH_ROUND_TRIP, statistics);
 }
 
 pub(crate) fn nics(page: &mut Exposition, node: &Labels, inventory: &Inventory) {
@@ -146,8 +134,7 @@ pub(crate) fn nics(page: &mut Exposition, node: &Labels, inventory: &Inventory) 
     let firmware =
         |nic: &Nic| nic.rdma.as_ref().and_then(|rdma| rdma.firmware.clone()).unwrap_or_default();
     page.gauge(
-        "railsight_nic_info",
-        "A probed NIC.",
+        catalogue::NIC_INFO,
         probed().map(|(labels, nic, network)| {
             let labels = labels
                 .with("interface", nic.interface.as_deref().unwrap_or_default())
@@ -162,13 +149,11 @@ pub(crate) fn nics(page: &mut Exposition, node: &Labels, inventory: &Inventory) 
         }),
     );
     page.gauge(
-        "railsight_nic_up",
-        "Whether the port is active.",
+        catalogue::NIC_UP,
         probed().map(|(labels, nic, _)| (labels, f64::from(nic.state == LinkState::Up))),
     );
     page.counter(
-        "railsight_nic_link_downs_total",
-        "Times the link has gone down.",
+        catalogue::NIC_LINK_DOWNS,
         probed().map(|(labels, nic, _)| (labels, nic.link_downs)),
     );
 }
@@ -176,46 +161,20 @@ pub(crate) fn nics(page: &mut Exposition, node: &Labels, inventory: &Inventory) 
 fn agent(page: &mut Exposition, node: &Labels, inventory: &Inventory, shared: &Shared) {
     let uplink = *shared.uplink.lock();
     page.gauge(
-        "railsight_agent_info",
-        "The agent's version.",
+        catalogue::AGENT_INFO,
         [(node.clone().with("version", &inventory.agent_version), 1.0)],
     );
-    let mut gauge =
-        |name, help, value: usize| page.gauge(name, help, [(node.clone(), value as f64)]);
-    gauge(
-        "railsight_agent_server_up",
-        "Whether the last exchange with the server worked.",
-        uplink.connected.into(),
-    );
-    gauge(
-        "railsight_agent_problems",
-        "Faults in the agent's set-up. Its log and its finding give the cures.",
-        inventory.problems.len(),
-    );
-    gauge(
-        "railsight_agent_queue_pairs",
-        "Queue pairs held, for probing and for answering.",
-        shared.rdma.queue_pairs_in_use(),
-    );
-    gauge("railsight_agent_buffered_reports", "Reports that wait for the server.", uplink.buffered);
-    gauge(
-        "railsight_agent_acknowledged_sequence",
-        "The number of the last report that the server has stored.",
-        uplink.acknowledged as usize,
-    );
-    page.counter(
-        "railsight_agent_dropped_reports_total",
-        "Reports that overflowed the buffer.",
-        [(node.clone(), uplink.dropped)],
-    );
+    let mut gauge = |family, value: usize| page.gauge(family, [(node.clone(), value as f64)]);
+    gauge(catalogue::AGENT_SERVER_UP, uplink.connected.into());
+    gauge(catalogue::AGENT_PROBLEMS, inventory.problems.len());
+    gauge(catalogue::AGENT_QUEUE_PAIRS, shared.rdma.queue_pairs_in_use());
+    gauge(catalogue::AGENT_BUFFERED_REPORTS, uplink.buffered);
+    gauge(catalogue::AGENT_ACKNOWLEDGED_SEQUENCE, uplink.acknowledged as usize);
+    page.counter(catalogue::AGENT_DROPPED_REPORTS, [(node.clone(), uplink.dropped)]);
     let rejected = shared
         .doorman
         .counts()
         .into_iter()
         .map(|(why, count)| (node.clone().with("reason", why), count));
-    page.counter(
-        "railsight_agent_rejected_total",
-        "Connections and datagrams turned away from the probe port.",
-        rejected,
-    );
+    page.counter(catalogue::AGENT_REJECTED, rejected);
 }

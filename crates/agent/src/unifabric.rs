@@ -3,16 +3,11 @@
 use std::collections::BTreeMap;
 
 use railsight_api::{AssignedPath, PathState};
+use railsight_formats::catalogue;
 use railsight_formats::exposition::{Exposition, Labels};
 use railsight_model::{Failure, Inventory, Operation, Strategy};
 
 use crate::board::Snapshot;
-
-const NAME: &str = "unifabric_rdma_latency_us";
-/// As Unifabric's guide prints it.
-const MISSPELT: &str = "unifaric_rdma_latency_us";
-const HELP: &str = "Mean RDMA latency of the latest round in microseconds, as perftest gives it: \
-                    half a round trip for write, a whole one for read. 0 when failed.";
 
 /// The latest rounds of all flow labels between two NICs, which Unifabric's labels do not tell apart.
 #[derive(Default)]
@@ -63,8 +58,9 @@ pub(crate) fn write(
             value,
         )
     };
-    for name in [NAME].into_iter().chain(alias.then_some(MISSPELT)) {
-        page.gauge(name, HELP, series.iter().map(sample));
+    page.gauge(catalogue::UNIFABRIC_RDMA_LATENCY, series.iter().map(sample));
+    if alias {
+        page.gauge(catalogue::UNIFARIC_RDMA_LATENCY, series.iter().map(sample));
     }
 }
 

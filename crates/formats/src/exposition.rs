@@ -4,10 +4,57 @@
 //! for undocumented, and its families keep a series until it is deleted by hand. Writing from a
 //! snapshot means that a series exists exactly as long as the thing it describes.
 
+use std::borrow::Cow;
 use std::fmt::{Display, Write};
 use std::time::Duration;
 
 pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Gauge,
+    Counter,
+    Histogram,
+}
+
+impl Kind {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Gauge => "gauge",
+            Self::Counter => "counter",
+            Self::Histogram => "histogram",
+        }
+    }
+}
+
+/// What the series of one name have in common. See the [catalogue](crate::catalogue).
+#[derive(Clone, Debug)]
+pub struct Family {
+    pub name: Cow<'static, str>,
+    pub kind: Kind,
+    /// Names with spaces between them. A series may lack one that ends in `?`.
+    pub(crate) labels: &'static str,
+    pub help: Cow<'static, str>,
+}
+
+impl Family {
+    pub fn label_names(&self) -> impl Iterator<Item = &'static str> + use<> {
+        self.labels.split_whitespace().map(|name| name.trim_end_matches('?'))
+    }
+
+    /// The same family, with `note` at the end of its help.
+    pub fn noting(&self, note: &str) -> Self {
+        Self { help: format!("{}{note}", self.help).into(), ..self.clone() }
+    }
+
+    fn declares(&self, Labels(labels): &Labels) -> bool {
+        let plain = labels.replace(r"\\", "").replace("\\\"", "");
+        let names = plain.split_terminator('"').step_by(2).map(|it| it.trim_matches([',', '=']));
+        let names = Vec::from_iter(names);
+        names.iter().all(|&name| self.label_names().any(|declared| declared == name))
+            && self.labels.split_whitespace().all(|it| it.ends_with('?') || names.contains(&it))
+    }
+}
 
 /// A series's labels, escaped once and reused across families.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -48,56 +95,40 @@ impl Buckets {
 pub struct Exposition(String);
 
 impl Exposition {
-    pub fn gauge(
-        &mut self,
-        name: &str,
-        help: &str,
-        series: impl IntoIterator<Item = (Labels, f64)>,
-    ) {
-        self.family(name, "gauge", help, series, |page, labels, value| {
-            page.sample(name, "", &labels, value)
+    pub fn gauge(&mut self, family: &Family, series: impl IntoIterator<Item = (Labels, f64)>) {
+        self.family(family, Kind::Gauge, series, |page, labels, value| {
+            page.sample(&family.name, "", &labels, value)
         });
     }
 
-    /// `name` ends in `_total`.
-    pub fn counter(
-        &mut self,
-        name: &str,
-        help: &str,
-        series: impl IntoIterator<Item = (Labels, u64)>,
-    ) {
-        self.family(name, "counter", help, series, |page, labels, value| {
-            page.sample(name, "", &labels, value)
+    /// Its name ends in `_total`.
+    pub fn counter(&mut self, family: &Family, series: impl IntoIterator<Item = (Labels, u64)>) {
+        self.family(family, Kind::Counter, series, |page, labels, value| {
+            page.sample(&family.name, "", &labels, value)
         });
     }
 
-    /// A counter of time. `name` ends in `_seconds_total`.
-    pub fn timer(
-        &mut self,
-        name: &str,
-        help: &str,
-        series: impl IntoIterator<Item = (Labels, Duration)>,
-    ) {
-        self.family(name, "counter", help, series, |page, labels, time| {
-            page.sample(name, "", &labels, time.as_secs_f64())
+    /// A counter of time. Its name ends in `_seconds_total`.
+    pub fn timer(&mut self, family: &Family, series: impl IntoIterator<Item = (Labels, Duration)>) {
+        self.family(family, Kind::Counter, series, |page, labels, time| {
+            page.sample(&family.name, "", &labels, time.as_secs_f64())
         });
     }
 
     pub fn histogram<'a>(
         &mut self,
-        name: &str,
-        help: &str,
+        family: &Family,
         series: impl IntoIterator<Item = (Labels, &'a Buckets)>,
     ) {
-        self.family(name, "histogram", help, series, |page, labels, buckets| {
+        self.family(family, Kind::Histogram, series, |page, labels, buckets| {
             let bounds = buckets.bounds.iter().map(f64::to_string).chain(["+Inf".into()]);
             let mut total = 0;
             for (bound, count) in bounds.zip(&buckets.counts) {
                 total += count;
-                page.sample(name, "_bucket", &labels.clone().with("le", bound), total);
+                page.sample(&family.name, "_bucket", &labels.clone().with("le", bound), total);
             }
-            page.sample(name, "_sum", &labels, buckets.sum);
-            page.sample(name, "_count", &labels, total);
+            page.sample(&family.name, "_sum", &labels, buckets.sum);
+            page.sample(&family.name, "_count", &labels, total);
         });
     }
 
@@ -107,14 +138,18 @@ impl Exposition {
 
     fn family<T>(
         &mut self,
-        name: &str,
-        kind: &str,
-        help: &str,
+        family: &Family,
+        kind: Kind,
         series: impl IntoIterator<Item = (Labels, T)>,
         write: impl Fn(&mut Self, Labels, T),
     ) {
         let mut series = series.into_iter().peekable();
-        if series.peek().is_some() {
+        if let Some((labels, _)) = series.peek() {
+            let (name, help) = (&*family.name, &*family.help);
+            // So every test that scrapes a daemon holds the catalogue to what is exported.
+            debug_assert!(family.kind == kind, "{name} is not declared as a {kind:?}");
+            debug_assert!(family.declares(labels), "{name} is not declared with {labels:?}");
+            let kind = family.kind.as_str();
             self.0.extend(["# HELP ", name, " ", help, "\n# TYPE ", name, " ", kind, "\n"]);
         }
         series.for_each(|(labels, value)| write(self, labels, value));
@@ -130,10 +165,26 @@ impl Exposition {
 mod tests {
     use super::*;
 
+    fn family(name: &'static str, kind: Kind, labels: &'static str) -> Family {
+        Family { name: name.into(), kind, labels, help: "Help.".into() }
+    }
+
+    #[test]
+    fn a_series_has_the_declared_labels_and_no_others() {
+        let family = family("up", Kind::Gauge, "node nic?");
+        let node = Labels::default().with("node", "a\",b=\\");
+        assert!(family.declares(&node) && family.declares(&node.clone().with("nic", "")));
+        assert!(!family.declares(&node.with("port", 1)));
+        assert!(!family.declares(&Labels::default().with("nic", "eth0")));
+    }
+
     #[test]
     fn a_label_value_cannot_start_a_series_of_its_own() {
         let mut page = Exposition::default();
-        page.gauge("up", "Help.", [(Labels::default().with("switch", "a\"} 1\nevil{b=\"\\"), 1.5)]);
+        page.gauge(
+            &family("up", Kind::Gauge, "switch"),
+            [(Labels::default().with("switch", "a\"} 1\nevil{b=\"\\"), 1.5)],
+        );
         assert_eq!(page.finish().lines().last(), Some(r#"up{switch="a\"} 1\nevil{b=\"\\"} 1.5"#));
     }
 
@@ -142,8 +193,8 @@ mod tests {
         let mut buckets = Buckets::new(&[1.0, 2.0]);
         [1.0, 1.5, 9.0].into_iter().for_each(|value| buckets.observe(value));
         let mut page = Exposition::default();
-        page.counter("none_total", "Left out.", []);
-        page.histogram("t", "Help.", [(Labels::default(), &buckets)]);
+        page.counter(&family("none_total", Kind::Counter, ""), []);
+        page.histogram(&family("t", Kind::Histogram, ""), [(Labels::default(), &buckets)]);
         let expected = "# HELP t Help.\n# TYPE t histogram\nt_bucket{le=\"1\"} 1\nt_bucket{le=\"2\"} 2\n\
                         t_bucket{le=\"+Inf\"} 3\nt_sum 11.5\nt_count 3\n";
         assert_eq!(page.finish(), expected);

@@ -1,4 +1,5 @@
 //! Other tools' text formats.
+pub mod catalogue;
 mod counter_names;
 pub mod db_csv;
 pub mod exposition;

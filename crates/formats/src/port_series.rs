@@ -4,41 +4,68 @@ use std::time::Duration;
 
 use railsight_ethernet::{Metric, PortReport};
 
-use crate::exposition::{Exposition, Labels};
+use crate::exposition::{Exposition, Family, Kind, Labels};
 use crate::nic::{shares, total};
 
-/// `{prefix}_crc_errors_total` and the like. Priorities stand apart under `{prefix}_priority_`, so
-/// that a sum over either family counts nothing twice.
-pub fn write(page: &mut Exposition, prefix: &str, ports: &[(Labels, &PortReport)]) {
+/// How the names of some families begin, and which labels they have.
+#[derive(Debug)]
+pub struct Prefix {
+    pub name: &'static str,
+    labels: &'static str,
+}
+
+/// Whole ports, and their priorities. They stand apart so that a sum counts nothing twice.
+pub type Prefixes = [Prefix; 2];
+
+pub const NICS: Prefixes = [
+    Prefix { name: "railsight_nic", labels: "node nic interface" },
+    Prefix { name: "railsight_nic_priority", labels: "node nic interface priority" },
+];
+pub const SWITCHES: Prefixes = [
+    Prefix { name: "railsight_switch", labels: "switch port peer peer_port" },
+    Prefix { name: "railsight_switch_priority", labels: "switch port peer peer_port priority" },
+];
+
+impl Prefix {
+    /// `railsight_nic_crc_errors_total` and the like.
+    pub fn family(&self, metric: Metric) -> Option<Family> {
+        let (kind, name) = match metric.as_str().strip_suffix("_us") {
+            Some(name) => (Kind::Counter, format!("{}_{name}_seconds_total", self.name)),
+            None if metric.is_level() => (Kind::Gauge, format!("{}_{metric}", self.name)),
+            None => (Kind::Counter, format!("{}_{metric}_total", self.name)),
+        };
+        Some(Family { name: name.into(), kind, labels: self.labels, help: help(metric)?.into() })
+    }
+
+    fn write(
+        &self,
+        page: &mut Exposition,
+        metric: Metric,
+        series: impl Iterator<Item = (Labels, u64)>,
+    ) {
+        let Some(family) = self.family(metric) else { return };
+        if metric.is_level() {
+            page.gauge(&family, series.map(|(labels, level)| (labels, level as f64)));
+        } else if metric.as_str().ends_with("_us") {
+            page.timer(&family, series.map(|(labels, us)| (labels, Duration::from_micros(us))));
+        } else {
+            page.counter(&family, series);
+        }
+    }
+}
+
+pub fn write(page: &mut Exposition, prefixes: &Prefixes, ports: &[(Labels, &PortReport)]) {
+    let [of_ports, of_priorities] = prefixes;
     for &metric in Metric::ALL {
-        let Some(help) = help(metric) else { continue };
         let whole = ports
             .iter()
             .filter_map(|(labels, port)| Some((labels.clone(), total(&port.readings, metric)?)));
-        family(page, prefix, metric, help, whole);
+        of_ports.write(page, metric, whole);
         let classes = ports.iter().flat_map(|(labels, port)| {
             shares(&port.readings, metric)
                 .map(|(class, n)| (labels.clone().with("priority", class), n))
         });
-        family(page, &format!("{prefix}_priority"), metric, help, classes);
-    }
-}
-
-fn family(
-    page: &mut Exposition,
-    prefix: &str,
-    metric: Metric,
-    help: &str,
-    series: impl Iterator<Item = (Labels, u64)>,
-) {
-    if metric.is_level() {
-        let levels = series.map(|(labels, level)| (labels, level as f64));
-        page.gauge(&format!("{prefix}_{metric}"), help, levels);
-    } else if let Some(name) = metric.as_str().strip_suffix("_us") {
-        let times = series.map(|(labels, micros)| (labels, Duration::from_micros(micros)));
-        page.timer(&format!("{prefix}_{name}_seconds_total"), help, times);
-    } else {
-        page.counter(&format!("{prefix}_{metric}_total"), help, series);
+        of_priorities.write(page, metric, classes);
     }
 }
 

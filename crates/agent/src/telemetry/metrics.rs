@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use railsight_ethernet::{DeviceReport, PortReport};
+use railsight_formats::catalogue;
 use railsight_formats::exposition::{Exposition, Labels};
 use railsight_formats::nic::is_per_queue;
 use railsight_formats::port_series;
@@ -15,11 +16,7 @@ const STALE: Duration = Duration::from_secs(60);
 const MAX_RAW_COUNTERS: usize = 640;
 
 pub(crate) fn write(page: &mut Exposition, node: &Labels, Taken { at, reading }: &Taken) {
-    page.gauge(
-        "railsight_nic_reading_age_seconds",
-        "How long ago the ports' counters were read. It grows while a NIC hangs.",
-        [(node.clone(), at.elapsed().as_secs_f64())],
-    );
+    page.gauge(catalogue::NIC_READING_AGE, [(node.clone(), at.elapsed().as_secs_f64())]);
     if at.elapsed() > STALE {
         return;
     }
@@ -32,12 +29,12 @@ pub(crate) fn write(page: &mut Exposition, node: &Labels, Taken { at, reading }:
             (labels.clone().with("source", source.as_str()).with("counter", name), value)
         })
     });
-    page.counter("railsight_nic_raw_total", "A counter as its driver names and gives it.", raw);
+    page.counter(catalogue::NIC_RAW, raw);
 }
 
 pub(crate) fn write_ports(page: &mut Exposition, node: &Labels, report: &DeviceReport) {
     let ports: Vec<_> = report.ports.iter().map(|it| (labels(node, it), it)).collect();
-    port_series::write(page, "railsight_nic", &ports);
+    port_series::write(page, &port_series::NICS, &ports);
 }
 
 fn labels(node: &Labels, port: &PortReport) -> Labels {
@@ -69,8 +66,8 @@ mod tests {
         let taken =
             Taken { at: Instant::now(), reading: Reading { report, counters: vec![counters] } };
         let mut page = Exposition::default();
-        write(&mut page, &Labels::default(), &taken);
-        let page = page.finish().replace(r#"nic="",interface="ens1""#, "");
+        write(&mut page, &Labels::default().with("node", "gpu1"), &taken);
+        let page = page.finish().replace(r#"node="gpu1",nic="",interface="ens1""#, "");
         for line in [
             "railsight_nic_pause_sent_seconds_total{} 2\n",
             "railsight_nic_priority_pause_sent_seconds_total{,priority=\"3\"} 1.5\n",

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use railsight_analysis::bandwidth::{Class, Family, Outlook, Series, Slice};
+use railsight_formats::catalogue;
 use railsight_formats::exposition::{Exposition, Labels};
 use railsight_model::{Collective, Freshness, Mesh, Outcome, Site, Tag};
 
@@ -44,49 +45,22 @@ pub(super) fn render(page: &mut Exposition, outlook: &Outlook, max_series: usize
         });
         match family {
             Family::Nccl => {
-                let help = format!(
-                    "NCCL bus bandwidth in gigabytes (10^9 bytes), not gigabits, a second.{scope}"
-                );
-                page.gauge("fabric_nccl_busbw_gbps", &help, column(|row| row.busbw_gb_per_s));
-                let help = format!("Microseconds that one NCCL operation takes.{scope}");
-                page.gauge("fabric_nccl_latency_us", &help, column(|row| row.latency_us));
-                page.gauge(
-                    "fabric_nccl_bench_last_success_timestamp_seconds",
-                    "When an NCCL run last succeeded.",
-                    last_success,
-                );
-                page.counter(
-                    "fabric_nccl_bench_run_total",
-                    "NCCL runs by outcome. A skip is no failure.",
-                    runs,
-                );
+                page.gauge(&catalogue::NCCL_BUSBW.noting(scope), column(|row| row.busbw_gb_per_s));
+                page.gauge(&catalogue::NCCL_LATENCY.noting(scope), column(|row| row.latency_us));
+                page.gauge(catalogue::NCCL_BENCH_LAST_SUCCESS, last_success);
+                page.counter(catalogue::NCCL_BENCH_RUN, runs);
             }
             Family::Stream => {
-                let help =
-                    format!("One-way RDMA or TCP bandwidth. Not comparable with NCCL's.{scope}");
                 page.gauge(
-                    "railsight_stream_bytes_per_second",
-                    &help,
+                    &catalogue::STREAM_RATE.noting(scope),
                     column(|row| (row.busbw_gb_per_s * 1e9).round()),
                 );
-                page.gauge(
-                    "railsight_stream_last_success_timestamp_seconds",
-                    "When an RDMA or TCP run last succeeded.",
-                    last_success,
-                );
-                page.counter(
-                    "railsight_stream_runs_total",
-                    "RDMA and TCP runs by outcome. A skip is no failure.",
-                    runs,
-                );
+                page.gauge(catalogue::STREAM_LAST_SUCCESS, last_success);
+                page.counter(catalogue::STREAM_RUNS, runs);
             }
         }
     }
-    page.gauge(
-        "railsight_bandwidth_per_class",
-        "1 if the family has more slices than bandwidth.max_series, and so is exported per class, without node names.",
-        exported_per_class,
-    );
+    page.gauge(catalogue::BANDWIDTH_PER_CLASS, exported_per_class);
 }
 
 fn labels(

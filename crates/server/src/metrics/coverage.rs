@@ -1,23 +1,22 @@
 //! How much of the fabric is measured: nine series, whatever its size.
 
 use railsight_api::CoverageCounts;
+use railsight_formats::catalogue;
 use railsight_formats::exposition::{Exposition, Labels};
 
 pub(super) fn render(page: &mut Exposition, it: &CoverageCounts) {
-    let mut gauge = |name, help, label, counts: &[(&str, usize)]| {
+    let mut gauge = |family, label, counts: &[(&str, usize)]| {
         let series =
             counts.iter().map(|&(value, n)| (Labels::default().with(label, value), n as f64));
-        page.gauge(name, help, series);
+        page.gauge(family, series);
     };
     gauge(
-        "railsight_coverage_nics",
-        "NICs by whether probes reach them.",
+        catalogue::COVERAGE_NICS,
         "state",
         &[("measured", it.nics - it.nics_unmeasured), ("unmeasured", it.nics_unmeasured)],
     );
     gauge(
-        "railsight_coverage_links",
-        "Known links between switches, by the paths across them in their worse direction.",
+        catalogue::COVERAGE_LINKS,
         "state",
         &[
             ("covered", it.links_covered()),
@@ -26,8 +25,7 @@ pub(super) fn render(page: &mut Exposition, it: &CoverageCounts) {
         ],
     );
     gauge(
-        "railsight_coverage_paths",
-        "Paths by how well their course is known.",
+        catalogue::COVERAGE_PATHS,
         "course",
         &[
             ("exact", it.paths_exact),

@@ -1,13 +1,13 @@
 //! The open findings, and the fitness that they come to.
 
 use railsight_api::{Fitness, Status};
+use railsight_formats::catalogue;
 use railsight_formats::exposition::{Exposition, Labels};
 use railsight_model::{Finding, Severity, Subject};
 
 pub(super) fn render(page: &mut Exposition, Status { fitness, findings, .. }: &Status) {
     page.gauge(
-        "railsight_fitness",
-        "1 for the state that the fabric is in.",
+        catalogue::FITNESS,
         Fitness::ALL
             .iter()
             .map(|it| (Labels::default().with("state", it), f64::from(it == fitness))),
@@ -16,19 +16,10 @@ pub(super) fn render(page: &mut Exposition, Status { fitness, findings, .. }: &S
         let count = findings.iter().filter(|it| it.diagnosis.severity == severity).count();
         (Labels::default().with("severity", severity), count as f64)
     };
+    page.gauge(catalogue::FINDINGS, Severity::ALL.iter().map(with_severity));
+    page.gauge(catalogue::FINDING_INFO, findings.iter().map(|finding| (labels(finding), 1.0)));
     page.gauge(
-        "railsight_findings",
-        "Open findings that are not silenced.",
-        Severity::ALL.iter().map(with_severity),
-    );
-    page.gauge(
-        "railsight_finding_info",
-        "One series for each open finding that is not silenced.",
-        findings.iter().map(|finding| (labels(finding), 1.0)),
-    );
-    page.gauge(
-        "railsight_finding_opened_timestamp_seconds",
-        "When the finding opened.",
+        catalogue::FINDING_OPENED,
         findings
             .iter()
             .map(|it| (Labels::default().with("id", it.id), it.opened_at.as_second() as f64)),

@@ -11,6 +11,7 @@ mod switches;
 mod traffic;
 
 use railsight_api::{ClassStatus, HostState};
+use railsight_formats::catalogue;
 use railsight_formats::exposition::{Exposition, Labels};
 
 use crate::fleet::Fleet;
@@ -20,11 +21,7 @@ use crate::traffic::Collector;
 pub(crate) fn render(handle: &Handle, collector: &Collector) -> String {
     let mut page = Exposition::default();
     render_fleet(&mut page, &handle.fleet(), handle.now());
-    page.counter(
-        "railsight_requests_refused_total",
-        "Requests that got 429 because the server was overloaded.",
-        [(Labels::default(), handle.turned_away())],
-    );
+    page.counter(catalogue::REQUESTS_REFUSED, [(Labels::default(), handle.turned_away())]);
     notifications::render(&mut page, handle);
     switches::render(&mut page, handle);
     traffic::render(&mut page, collector);
@@ -36,57 +33,49 @@ fn render_fleet(page: &mut Exposition, fleet: &Fleet, now: jiff::Timestamp) {
     let label = |name, value: &dyn std::fmt::Display| Labels::default().with(name, value);
 
     page.gauge(
-        "railsight_server_info",
-        "The server's version and strategy.",
+        catalogue::SERVER_INFO,
         [(label("version", &status.version).with("strategy", status.strategy), 1.0)],
     );
-    page.counter(
-        "railsight_reports_stored_total",
-        "Agents' reports committed to the database.",
-        [(Labels::default(), fleet.reports_stored())],
-    );
+    page.counter(catalogue::REPORTS_STORED, [(Labels::default(), fleet.reports_stored())]);
 
     findings::render(page, &status);
 
     let in_state = |state| status.hosts.iter().filter(|host| host.state == state).count();
     page.gauge(
-        "railsight_hosts",
-        "Hosts by state.",
+        catalogue::HOSTS,
         HostState::ALL.iter().map(|&state| (label("state", &state), in_state(state) as f64)),
     );
     let reporting = status.hosts.iter().filter(|host| host.state != HostState::Retired);
     page.gauge(
-        "railsight_host_report_age_seconds",
-        "Time since the host's agent was last heard.",
+        catalogue::HOST_REPORT_AGE,
         reporting.map(|host| {
             (label("node", &host.node), now.duration_since(host.last_seen_at).as_secs_f64())
         }),
     );
 
-    let mut per_class = |name, help, value: fn(&ClassStatus) -> Option<f64>| {
+    let mut per_class = |family, value: fn(&ClassStatus) -> Option<f64>| {
         page.gauge(
-            name,
-            help,
+            family,
             status.classes.iter().filter_map(|class| Some((class_labels(class), value(class)?))),
         );
     };
-    per_class("railsight_class_paths", "Paths in the plan.", |class| {
-        Some(class.figures.paths as f64)
-    });
-    per_class(
-        "railsight_class_failed_paths",
-        "Paths whose latest report has no answered probe.",
-        |class| Some(class.figures.paths_failed as f64),
-    );
-    per_class(
-        "railsight_class_baseline_seconds",
-        "The round trip that paths of the class are judged against.",
-        |class| Some(class.baseline_us?.seconds()),
-    );
+    per_class(catalogue::CLASS_PATHS, |class| Some(class.figures.paths as f64));
+    per_class(catalogue::CLASS_FAILED_PATHS, |class| Some(class.figures.paths_failed as f64));
+    per_class(catalogue::CLASS_BASELINE, |class| Some(class.baseline_us?.seconds()));
     let classes = status.classes.iter().map(|class| (class_labels(class), &class.figures));
-    figures::render(page, "class", &Vec::from_iter(classes));
+    figures::render(
+        page,
+        catalogue::CLASS_ROUND_TRIP,
+        catalogue::CLASS_LOSS_RATIO,
+        &Vec::from_iter(classes),
+    );
     let hosts = status.hosts.iter().map(|host| (label("node", &host.node), &host.figures));
-    figures::render(page, "host", &Vec::from_iter(hosts));
+    figures::render(
+        page,
+        catalogue::HOST_ROUND_TRIP,
+        catalogue::HOST_LOSS_RATIO,
+        &Vec::from_iter(hosts),
+    );
     coverage::render(page, &fleet.coverage(0, now).totals);
     bandwidth::render(page, &fleet.outlook(now), fleet.policy().bandwidth.max_series);
     subnets::render(page, fleet, &status.subnets, now);

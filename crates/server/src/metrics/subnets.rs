@@ -3,7 +3,8 @@
 use jiff::Timestamp;
 use railsight_analysis::ib::errors;
 use railsight_api::SubnetStatus;
-use railsight_formats::exposition::{Exposition, Labels};
+use railsight_formats::catalogue;
+use railsight_formats::exposition::{Exposition, Family, Labels};
 use railsight_model::ib::{Counter, Counters, LinkRate, PortId, SmState};
 
 use crate::fleet::Fleet;
@@ -14,18 +15,13 @@ struct Port {
     counters: Option<Counters>,
 }
 
-/// A family's name, its help, its counter, and how many of its units one count is.
-const TRAFFIC: [(&str, &str, Counter, u64); 5] = [
-    ("railsight_ib_port_transmit_bytes_total", "Data sent.", Counter::TransmitData, 4),
-    ("railsight_ib_port_receive_bytes_total", "Data received.", Counter::ReceiveData, 4),
-    ("railsight_ib_port_transmit_packets_total", "Packets sent.", Counter::TransmitPackets, 1),
-    ("railsight_ib_port_receive_packets_total", "Packets received.", Counter::ReceivePackets, 1),
-    (
-        "railsight_ib_port_transmit_wait_total",
-        "Ticks in which the port had data and no credit to send it.",
-        Counter::TransmitWait,
-        1,
-    ),
+/// A family, its counter, and how many of its units one count is.
+const TRAFFIC: [(&Family, Counter, u64); 5] = [
+    (catalogue::IB_PORT_TRANSMIT_BYTES, Counter::TransmitData, 4),
+    (catalogue::IB_PORT_RECEIVE_BYTES, Counter::ReceiveData, 4),
+    (catalogue::IB_PORT_TRANSMIT_PACKETS, Counter::TransmitPackets, 1),
+    (catalogue::IB_PORT_RECEIVE_PACKETS, Counter::ReceivePackets, 1),
+    (catalogue::IB_PORT_TRANSMIT_WAIT, Counter::TransmitWait, 1),
 ];
 
 pub(super) fn render(
@@ -35,30 +31,25 @@ pub(super) fn render(
     now: Timestamp,
 ) {
     let of = |subnet: &SubnetStatus| Labels::default().with("subnet", subnet.id);
-    let mut each = |name, help, value: &dyn Fn(&SubnetStatus) -> f64| {
-        page.gauge(name, help, subnets.iter().map(|subnet| (of(subnet), value(subnet))));
+    let mut each = |family, value: &dyn Fn(&SubnetStatus) -> f64| {
+        page.gauge(family, subnets.iter().map(|subnet| (of(subnet), value(subnet))));
     };
-    each("railsight_ib_sweep_age_seconds", "Time since the subnet was swept.", &|subnet| {
-        now.duration_since(subnet.swept_at).as_secs_f64()
-    });
-    each("railsight_ib_switches", "Switches in the subnet.", &|subnet| subnet.switches as f64);
-    each("railsight_ib_adapters", "Adapters in the subnet.", &|subnet| subnet.adapters as f64);
-    each("railsight_ib_links", "Cables whose link is up.", &|subnet| subnet.links as f64);
-    each("railsight_ib_missing_links", "Cables between switches that have gone.", &|subnet| {
-        subnet.missing_links as f64
-    });
+    each(catalogue::IB_SWEEP_AGE, &|subnet| now.duration_since(subnet.swept_at).as_secs_f64());
+    each(catalogue::IB_SWITCHES, &|subnet| subnet.switches as f64);
+    each(catalogue::IB_ADAPTERS, &|subnet| subnet.adapters as f64);
+    each(catalogue::IB_LINKS, &|subnet| subnet.links as f64);
+    each(catalogue::IB_MISSING_LINKS, &|subnet| subnet.missing_links as f64);
     let managers = subnets.iter().flat_map(|subnet| {
         [SmState::Master, SmState::Standby].map(|state| {
             let count = subnet.managers.iter().filter(|m| m.state == Some(state)).count();
             (of(subnet).with("state", state), count as f64)
         })
     });
-    page.gauge("railsight_ib_managers", "Subnet managers, by state.", managers);
+    page.gauge(catalogue::IB_MANAGERS, managers);
 
     if !subnets.is_empty() {
         let (ports, left_out) = ports(fleet, subnets);
-        let help = "Ports without series, for infiniband.max_metric_ports.";
-        page.gauge("railsight_ib_ports_left_out", help, [(Labels::default(), left_out as f64)]);
+        page.gauge(catalogue::IB_PORTS_LEFT_OUT, [(Labels::default(), left_out as f64)]);
         render_ports(page, &ports);
     }
 }
@@ -99,24 +90,23 @@ fn ports(fleet: &Fleet, subnets: &[SubnetStatus]) -> (Vec<Port>, usize) {
 
 fn render_ports(page: &mut Exposition, ports: &[Port]) {
     let rate = |port: &Port| Some((port.labels.clone(), f64::from(port.rate?.megabits()) * 125e3));
-    let help = "The link's nominal rate.";
-    page.gauge("railsight_ib_port_rate_bytes_per_second", help, ports.iter().filter_map(rate));
+    page.gauge(catalogue::IB_PORT_RATE, ports.iter().filter_map(rate));
     let read = || ports.iter().filter_map(|port| Some((&port.labels, port.counters.as_ref()?)));
-    for (name, help, counter, scale) in TRAFFIC {
+    for (family, counter, scale) in TRAFFIC {
         let moving = read().filter(|(_, counters)| !counters.is_saturated(counter));
         let total = |(labels, counters): (&Labels, &Counters)| {
             Some((labels.clone(), counters.get(counter)?.wrapping_mul(scale)))
         };
-        page.counter(name, help, moving.filter_map(total));
+        page.counter(family, moving.filter_map(total));
     }
     let counted = read().flat_map(|(labels, counters)| {
         errors(counters)
             .map(move |(counter, total)| (labels.clone().with("counter", counter), total))
     });
-    page.counter("railsight_ib_port_errors_total", "Each error counter that is not zero.", counted);
+    page.counter(catalogue::IB_PORT_ERRORS, counted);
     let saturated = read().flat_map(|(labels, counters)| {
         let full = Counter::ALL.iter().filter(|&&counter| counters.is_saturated(counter));
         full.map(move |counter| (labels.clone().with("counter", counter), 1.0))
     });
-    page.gauge("railsight_ib_port_counter_saturated", "A counter that is full.", saturated);
+    page.gauge(catalogue::IB_PORT_COUNTER_SATURATED, saturated);
 }

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use railsight_api::SwitchState;
+use railsight_formats::catalogue;
 use railsight_formats::exposition::{Exposition, Labels};
 use railsight_formats::port_series;
 
@@ -12,8 +13,7 @@ use crate::keeper::Handle;
 pub(super) fn render(page: &mut Exposition, handle: &Handle) {
     let switches = handle.ethernet.switches(handle.now());
     page.gauge(
-        "railsight_switch_up",
-        "Whether the switch reports.",
+        catalogue::SWITCH_UP,
         switches.iter().map(|switch| {
             let labels = Labels::default().with("switch", &switch.name);
             (labels, f64::from(switch.state == SwitchState::Reporting))
@@ -31,8 +31,7 @@ pub(super) fn render(page: &mut Exposition, handle: &Handle) {
         Reverse([losses, pauses, marks])
     });
     let left_out = ports.split_off(handle.ethernet.policy.max_metric_ports.min(ports.len())).len();
-    let help = "Ports without series, for ethernet.max_metric_ports.";
-    page.gauge("railsight_switch_ports_left_out", help, [(Labels::default(), left_out as f64)]);
+    page.gauge(catalogue::SWITCH_PORTS_LEFT_OUT, [(Labels::default(), left_out as f64)]);
     let labelled = ports.into_iter().map(|(index, state)| {
         let (peer, peer_port) = scene.far_end(index).unwrap_or_default();
         let labels =
@@ -41,9 +40,8 @@ pub(super) fn render(page: &mut Exposition, handle: &Handle) {
     });
     let ports: Vec<_> = labelled.collect();
     page.gauge(
-        "railsight_switch_rate_bytes_per_second",
-        "The link's nominal rate.",
+        catalogue::SWITCH_RATE,
         ports.iter().filter_map(|(labels, it)| Some((labels.clone(), it.rate_gbit_per_s? * 125e6))),
     );
-    port_series::write(page, "railsight_switch", &ports);
+    port_series::write(page, &port_series::SWITCHES, &ports);
 }

@@ -2,6 +2,7 @@
 
 use railsight_api::{ExporterList, TrafficQuery};
 use railsight_flows::{ExporterStatus, Row, Scope};
+use railsight_formats::catalogue;
 use railsight_formats::exposition::{Exposition, Labels};
 
 use crate::traffic::Collector;
@@ -16,11 +17,7 @@ pub(super) fn render(page: &mut Exposition, collector: &Collector) {
         return;
     }
     render_intake(page, &list);
-    page.counter(
-        "railsight_flow_evicted_total",
-        "Flows that a full table let go of.",
-        [(Labels::default(), collector.evicted().flows)],
-    );
+    page.counter(catalogue::FLOW_EVICTED, [(Labels::default(), collector.evicted().flows)]);
 
     let mut rows = Vec::new();
     for (scope, limit) in SCOPES {
@@ -46,39 +43,30 @@ fn render_intake(page: &mut Exposition, ExporterList { collector, exporters }: &
         ("skipped_record", counts.skipped_records),
     ];
     page.counter(
-        "railsight_flow_rejected_total",
-        "What came and could not be used.",
+        catalogue::FLOW_REJECTED,
         rejected.map(|(what, count)| (Labels::default().with("what", what), count)),
     );
-    let mut each = |name, help, count: fn(&ExporterStatus) -> u64| {
+    let mut each = |family, count: fn(&ExporterStatus) -> u64| {
         let series = exporters.iter().take(MAX_EXPORTERS).map(|exporter| {
             let labels = Labels::default().with("exporter", exporter.address);
             (labels.with("export", exporter.export), count(exporter))
         });
-        page.counter(name, help, series);
+        page.counter(family, series);
     };
-    each("railsight_flow_datagrams_total", "Datagrams decoded.", |of| of.datagrams);
-    each("railsight_flow_records_total", "Flow records and samples.", |of| of.records);
-    each("railsight_flow_lost_datagrams_total", "Gaps in sequence numbers.", |of| {
-        of.lost_datagrams
-    });
+    each(catalogue::FLOW_DATAGRAMS, |of| of.datagrams);
+    each(catalogue::FLOW_RECORDS, |of| of.records);
+    each(catalogue::FLOW_LOST_DATAGRAMS, |of| of.lost_datagrams);
 }
 
 fn render_rows(page: &mut Exposition, rows: &[(Labels, Row)]) {
-    let mut each = |name, help, value: fn(&Row) -> Option<f64>| {
+    let mut each = |family, value: fn(&Row) -> Option<f64>| {
         let series = rows.iter().filter_map(|(labels, row)| Some((labels.clone(), value(row)?)));
-        page.gauge(name, help, series);
+        page.gauge(family, series);
     };
-    each("railsight_traffic_bytes_per_second", "Traffic over the window.", |row| {
-        Some(row.gbit_per_s * 1e9 / 8.0)
-    });
-    each("railsight_traffic_marked_ratio", "ECN-capable packets with a CE mark.", |row| {
-        row.marked_ratio
-    });
-    each("railsight_traffic_drop_ratio", "Packets dropped.", |row| row.drop_ratio);
-    each("railsight_traffic_latency_seconds", "Mean delay at the slowest hop.", |row| {
-        Some(row.latency_us?.seconds())
-    });
+    each(catalogue::TRAFFIC_RATE, |row| Some(row.gbit_per_s * 1e9 / 8.0));
+    each(catalogue::TRAFFIC_MARKED_RATIO, |row| row.marked_ratio);
+    each(catalogue::TRAFFIC_DROP_RATIO, |row| row.drop_ratio);
+    each(catalogue::TRAFFIC_LATENCY, |row| Some(row.latency_us?.seconds()));
     let scores = rows.iter().flat_map(|(labels, Row { scores, .. })| {
         let parts = [
             ("congestion", scores.congestion),
@@ -88,5 +76,5 @@ fn render_rows(page: &mut Exposition, rows: &[(Labels, Row)]) {
         ];
         parts.map(|(part, score)| Some((labels.clone().with("part", part), score?.into())))
     });
-    page.gauge("railsight_traffic_score", "From 0 to 100, which is best.", scores.flatten());
+    page.gauge(catalogue::TRAFFIC_SCORE, scores.flatten());
 }
