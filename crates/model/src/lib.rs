@@ -41,7 +41,7 @@ pub use fabric::{Contact, Fabric, Host, Inventory, Problem};
 pub use failure::Failure;
 pub use filter::NicFilter;
 pub use finding::{Acknowledgement, Diagnosis, Evidence, Severity};
-pub use finding::{Finding, FindingId, FindingKind, FindingState};
+pub use finding::{Finding, FindingId, FindingKind, FindingState, KindDescription};
 pub use histogram::{Histogram, RecentHistogram, Summary};
 pub use ids::{BootId, FlowLabel, Gid, GroupName, Guid, Lid, NicId, NicName, NodeName, PathId};
 pub use ids::{JobId, PassId, Pkey, RailName, Tag};

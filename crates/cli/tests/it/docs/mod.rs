@@ -1,10 +1,10 @@
 //! The manual keeps up with the code, and with itself.
 
+mod references;
+
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
-
-use railsight_model::FindingKind;
 
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 
@@ -51,12 +51,4 @@ fn the_readme_lists_every_page() {
     let listed = BTreeSet::from_iter(links(&readme).filter_map(|link| Path::new(link).file_name()));
     pages.retain(|(path, _)| !listed.contains(path.file_name().unwrap()));
     assert_eq!(Vec::from_iter(pages.iter().filter_map(|(path, _)| path.to_str())), [""; 0]);
-}
-
-#[test]
-fn every_kind_of_finding_is_in_the_manual() {
-    let manual = String::from_iter(pages().into_iter().map(|(_, page)| page));
-    let kinds = FindingKind::ALL.iter().filter(|&&kind| kind != FindingKind::Other);
-    let missing = kinds.map(|kind| format!("`{kind}`")).filter(|kind| !manual.contains(kind));
-    assert_eq!(Vec::from_iter(missing), [""; 0]);
 }
