@@ -28,7 +28,7 @@ pub(crate) struct Cli {
     pub command: Command,
 }
 
-#[derive(Args, Clone, Default)]
+#[derive(Args, Clone, Debug, Default)]
 #[command(next_help_heading = "Options of every command", next_display_order = 100)]
 pub(crate) struct Global {
     /// The server [default: http://127.0.0.1:5028]

@@ -15,6 +15,7 @@ pub enum Tainting {
     On,
 }
 
+#[derive(Debug)]
 pub struct Settings {
     pub listen: SocketAddr,
     /// Of the Lease and the reservations. Default: that of the credentials.
@@ -42,6 +43,16 @@ pub struct Reservations {
     /// The agents' token, with which they sign their requests.
     pub token: TokenSource,
     pub duration: Period,
+}
+
+impl std::fmt::Debug for Reservations {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Reservations")
+            .field("image", &self.image)
+            .field("priority_class", &self.priority_class)
+            .field("duration", &self.duration)
+            .finish_non_exhaustive()
+    }
 }
 
 impl Default for Settings {

@@ -59,6 +59,7 @@ pub(crate) enum Drain {
     On,
 }
 
+#[derive(Debug)]
 pub(crate) struct Settings {
     pub(super) global: Global,
     pub(super) deadline: Period,
