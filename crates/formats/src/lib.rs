@@ -1,5 +1,6 @@
 //! Other tools' text formats.
 mod cabling;
+pub mod catalogue;
 mod counter_names;
 pub mod db_csv;
 pub mod exposition;
