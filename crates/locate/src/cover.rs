@@ -29,8 +29,7 @@ const TRIAL: u64 = 2;
 const LIFETIME: u64 = 40;
 /// Rounds without progress, after which a leaf's bare cables are taken to be out of use.
 const PERSEVERANCE: u64 = 20;
-/// Labels up to this one each give RoCE v2 a different UDP source port.
-const LABELS: u64 = 0x3fff;
+const LABELS: u64 = FlowLabel::DISTINCT as u64;
 
 /// What the latest inquiries want looked at.
 #[derive(Clone, Debug, Default)]

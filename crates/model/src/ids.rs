@@ -303,6 +303,8 @@ pub struct FlowLabel(u32);
 
 impl FlowLabel {
     pub const FIRST: Self = Self(1);
+    /// Labels up to this one each give RoCE v2 a different UDP source port.
+    pub const DISTINCT: u32 = 0x3fff;
     const MAX: u32 = (1 << 20) - 1;
 
     /// The label that is `index` places after the first.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::ib::{NodeId, PortId, SubnetId, Topology};
-use crate::{Guid, Host, Nic, NicName, NodeName, RailName, text};
+use crate::{Guid, Host, Nic, NicId, NicName, NodeName, RailName, text};
 
 /// A NIC by every name that an operator may know it by.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -39,6 +39,10 @@ impl PortRef {
             switch: neighbour.map(|n| n.switch.clone().unwrap_or_else(|| n.chassis_id.clone())),
             port: neighbour.map(|n| n.port.clone()),
         }
+    }
+
+    pub fn id(&self) -> NicId {
+        NicId { node: self.node.clone(), nic: self.nic.clone() }
     }
 }
 
@@ -177,6 +181,28 @@ pub enum Subject {
 impl Subject {
     /// The subnet in question.
     pub const SUBNET: Self = Self::Subnet { subnet: None };
+
+    /// Unlike a summary it has no figures, whose every change would make a new series of a metric.
+    pub fn name(&self) -> String {
+        match self {
+            Self::Host { node } => node.to_string(),
+            Self::Nic(port) => port.to_string(),
+            Self::Path { ends } => text::between(ends),
+            Self::Rail { rail } => format!("rail {rail}"),
+            Self::Pair { nodes } => text::between(nodes),
+            Self::Pipeline => "the bandwidth tests".into(),
+            Self::Link { ends } => text::between(ends),
+            Self::Device(device) => device.to_string(),
+            Self::Subnet { subnet: Some(subnet) } => format!("subnet {subnet}"),
+            Self::Subnet { subnet: None } => "a subnet".into(),
+            Self::SwitchPort { switch, port, .. } => format!("{switch} {port}"),
+            Self::Traffic { scope, name } => format!("{scope} {name}"),
+            Self::Class { class: name }
+            | Self::Switch { switch: name }
+            | Self::File { file: name } => name.clone(),
+            Self::Other => String::new(),
+        }
+    }
 
     pub fn nodes(&self) -> Vec<&NodeName> {
         match self {

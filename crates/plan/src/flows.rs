@@ -4,8 +4,7 @@ use railsight_model::{FlowLabel, Route};
 
 use crate::endpoint::Endpoint;
 
-/// Labels up to this one each give RoCE v2 a different UDP source port.
-const DISTINCT_LABELS: usize = 0x3fff;
+const DISTINCT_LABELS: usize = FlowLabel::DISTINCT as usize;
 
 /// In ascending order. They depend on nothing but the two NICs, so other hosts never move them.
 pub(crate) fn labels(

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use railsight_model::{
-    Bandwidth, Collective, Diagnosis, FindingKind, NicId, NodeName, RetestState, Subject, text,
+    Bandwidth, Collective, Diagnosis, FindingKind, NodeName, RetestState, Subject, text,
 };
 
 use super::{Court, Ruling, by_assessment, waiting};
@@ -129,10 +129,7 @@ fn fresh_figures(
 ) -> Vec<Bandwidth> {
     let nodes: Vec<_> = subject.nodes().into_iter().cloned().collect();
     let rail = match subject {
-        Subject::Nic(port) => {
-            let id = NicId { node: port.node.clone(), nic: port.nic.clone() };
-            court.world.layout.rails.get(&id)
-        }
+        Subject::Nic(port) => court.world.layout.rails.get(&port.id()),
         _ => None,
     };
     let series = pairs(&nodes, court.outlook.matrix).flat_map(|pair| &pair.series);

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use railsight_model::{FindingKind, LinkState, NicId, Period, RetestState, Subject, text};
+use railsight_model::{FindingKind, LinkState, Period, RetestState, Subject, text};
 
 use super::{Court, Ruling, waiting};
 use crate::ib::watch::{Conduct, Watch, is_a_rate};
@@ -99,7 +99,7 @@ pub(super) fn rule_on_flaps(entry: &Entry, since: Timestamp, court: &Court) -> R
     }
     let window = entry.finding.opened_at - world.thresholds.flap_window;
     let needed = uptime_needed(&before[before.partition_point(|&at| at < window)..]);
-    let nic = world.fabric.nic(&NicId { node: port.node.clone(), nic: port.nic.clone() });
+    let nic = world.fabric.nic(&port.id());
     if watched.0 < needed {
         waiting(format!(
             "{watched} of {} without a loss of link",

@@ -175,8 +175,9 @@ fn reports_are_checked_and_their_text_stays_text() {
         stage.cluster.get("congestion?all=true")
     };
     stage.play("its port", look, |view| list(&view["ports"]).iter().any(|p| p["port"] == name));
-    let shown = stage.cluster.run("congestion --all").stdout;
-    assert!(shown.contains("[2J") && !shown.contains('\u{1b}'), "{shown}");
+    let show = |stage: &Stage| (look(stage), stage.cluster.run("congestion --all").stdout).1;
+    let shown = wait_for("its port in a table", || show(&stage), |it| it.contains("[2J"));
+    assert!(!shown.contains('\u{1b}'), "{shown}");
     assert_could_not_run(
         &stage.cluster.run("congestion leaf9"),
         &["no host or switch named leaf9"],

@@ -73,10 +73,7 @@ impl Atlas {
         let port = |end: &DeviceRef| self.find_port(self.find_switch(end)?, end.port.as_ref()?);
         match subject {
             Subject::Host { node } => self.find_host(node).map(Part::Host),
-            Subject::Nic(port) => {
-                let id = NicId { node: port.node.clone(), nic: port.nic.clone() };
-                self.find_nic(&id).map(Part::Nic)
-            }
+            Subject::Nic(port) => self.find_nic(&port.id()).map(Part::Nic),
             Subject::Rail { rail } => {
                 let rail = self.rails.binary_search(rail).ok()?;
                 Some(Part::Rail(RailIx::new(rail), Span::Touching))

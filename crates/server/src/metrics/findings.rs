@@ -51,31 +51,6 @@ pub(crate) fn label_values(Finding { id, diagnosis, .. }: &Finding) -> [String; 
         nic.unwrap_or_default().into(),
         switch.cloned().unwrap_or_default(),
         port.cloned().unwrap_or_default(),
-        name(&diagnosis.subject),
+        diagnosis.subject.name(),
     ]
-}
-
-/// Unlike a summary it has no figures, whose every change would make a new series.
-fn name(subject: &Subject) -> String {
-    fn between(ends: &[impl ToString]) -> String {
-        ends.iter().map(ToString::to_string).collect::<Vec<_>>().join(" ↔ ")
-    }
-    match subject {
-        Subject::Host { node } => node.to_string(),
-        Subject::Nic(port) => port.to_string(),
-        Subject::Path { ends } => between(ends),
-        Subject::Rail { rail } => format!("rail {rail}"),
-        Subject::Pair { nodes } => between(nodes),
-        Subject::Pipeline => "the bandwidth tests".into(),
-        Subject::Link { ends } => between(ends),
-        Subject::Device(device) => device.to_string(),
-        Subject::Subnet { subnet: Some(subnet) } => format!("subnet {subnet}"),
-        Subject::Subnet { subnet: None } => "a subnet".into(),
-        Subject::SwitchPort { switch, port, .. } => format!("{switch} {port}"),
-        Subject::Traffic { scope, name } => format!("{scope} {name}"),
-        Subject::Class { class: name }
-        | Subject::Switch { switch: name }
-        | Subject::File { file: name } => name.clone(),
-        Subject::Other => String::new(),
-    }
 }

@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use railsight_model::{DeviceRef, NicId, PortLabel, Subject};
+use railsight_model::{DeviceRef, PortLabel, Subject};
 
 use super::wiring::{End, Socket};
 use super::{CableIndex, Fabric, NicIndex, Part, SwitchIndex};
@@ -36,9 +36,7 @@ impl Fabric {
     pub fn named_by(&self, subject: &Subject) -> Option<Part> {
         match subject {
             Subject::Host { node } => self.hosts.get(node).copied().map(Part::Host),
-            Subject::Nic(port) => self
-                .find_nic(&NicId { node: port.node.clone(), nic: port.nic.clone() })
-                .map(Part::Nic),
+            Subject::Nic(port) => self.find_nic(&port.id()).map(Part::Nic),
             Subject::Switch { switch } => self.find_switch(switch).map(Part::Switch),
             Subject::SwitchPort { switch, port, .. } => {
                 let label = PortLabel::Name(port.clone());

@@ -1,7 +1,7 @@
 //! One finding: where, since when, what now, and how we know.
 
 use maud::{Markup, html};
-use railsight_model::{Diagnosis, Finding, FindingKind, FindingState, RetestState, Subject, text};
+use railsight_model::{Diagnosis, Finding, FindingKind, FindingState, RetestState, Subject};
 use railsight_server::{Refusal, Role};
 
 use super::{bandwidth, congestion, link, topology};
@@ -57,23 +57,8 @@ pub(super) fn page(view: &View) -> Shown {
 
 fn place(map: &Map, subject: &Subject, spots: &[Spot]) -> Markup {
     let name = match subject {
-        Subject::Host { node } => node.to_string(),
-        Subject::Nic(port) => port.to_string(),
-        Subject::Path { ends } => text::between(ends),
-        Subject::Link { ends } => text::between(ends),
-        Subject::Pair { nodes } => text::between(nodes),
-        Subject::Rail { rail } => format!("rail {rail}"),
-        Subject::Class { class } => class.clone(),
-        Subject::Pipeline => "the bandwidth tests".into(),
-        Subject::Device(device) => device.to_string(),
-        Subject::Subnet { subnet } => {
-            subnet.map_or("the subnet".into(), |id| format!("subnet {id}"))
-        }
-        Subject::Switch { switch } => switch.clone(),
-        Subject::SwitchPort { switch, port, .. } => format!("{switch} {port}"),
-        Subject::Traffic { scope, name } => format!("{scope} {name}"),
-        Subject::File { file } => file.clone(),
         Subject::Other => "see the evidence".into(),
+        known => known.name(),
     };
     html! {
         @for &spot in spots {
