@@ -28,7 +28,7 @@ const TUNING: Guide = ("doctor", "doctor.md#advice-on-thresholds");
 
 /// A kind's doc comment is its meaning. Its guides and its cure follow its word.
 macro_rules! kinds {
-    ($($(#[doc = $meaning:literal])+ $kind:ident = $word:literal, [$($guide:ident),+], $cure:literal;)+) => {
+    ($($(#[doc = $meaning:literal])+ $kind:ident = $word:tt, [$($guide:ident),+], $cure:literal;)+) => {
         vocabulary! {
             /// Later releases add kinds.
             pub enum FindingKind {
