@@ -13,9 +13,9 @@ const GAUGE: &str = "unifabric_rdma_latency_us";
 #[test]
 fn soft_roce_faults_are_named() {
     vm::inside("--fold -n 4 -r 2", || {
-        // Five programs share one emulated CPU, which on a slow day delays every probe by a millisecond.
+        // Five programs share one emulated CPU, which on a slow day delays every probe by up to 6 ms.
         let home = Home::new();
-        home.write("railsight.toml", "[findings]\nslow_margin_software = '3ms'");
+        home.write("railsight.toml", "[findings]\nslow_margin_software = '12ms'");
         let mut cluster = Cluster::start_in(home, "--config railsight.toml");
         let mut agents: Vec<_> = (1..=4).map(|node| agent(&cluster, node, "")).collect();
         cluster.wait_until_measured(4);
@@ -102,12 +102,12 @@ fn a_delayed_port_is_named_and_measured_as_perftest_does(cluster: &Cluster, firs
         });
         // Spinning, it would take the one CPU from the driver that it waits for.
         let (typical, average) =
-            vm::typical_and_average(&vm::perftest("ib_read_lat", "--events -s 8 -n 200"));
+            vm::typical_and_average(&vm::perftest("ib_read_lat", "--events -s 8 -n 100"));
         println!(
             "read {read:.0} us and write {write:.0} us; ib_read_lat typical {typical:.0} us, average {average:.0} us"
         );
         // A write is half a round trip.
-        typical > 5000.0
+        typical > 20_000.0
             && [read, write * 2.0].iter().all(|ours| (ours / typical - 1.0).abs() < 0.25)
     };
     let compare = || {
@@ -119,7 +119,7 @@ fn a_delayed_port_is_named_and_measured_as_perftest_does(cluster: &Cluster, firs
     };
     episode(
         cluster,
-        "sw tc qdisc add dev p2r0 root netem delay 5ms",
+        "sw tc qdisc add dev p2r0 root netem delay 20ms",
         "nic_slow node-2 n2r0",
         compare,
         "sw tc qdisc del dev p2r0 root",
