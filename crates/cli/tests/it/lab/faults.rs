@@ -20,7 +20,8 @@ fn soft_roce_faults_are_named() {
         let mut agents: Vec<_> = (1..=4).map(|node| agent(&cluster, node, "")).collect();
         cluster.wait_until_measured(4);
         a_healthy_fabric_with_isolated_rails_is_fit(&cluster, &agents[0]);
-        a_delayed_port_is_named_and_measured_as_perftest_does(&cluster, &agents[0]);
+        a_delay_is_measured_as_perftest_does(&agents[0]);
+        a_delayed_port_is_named(&cluster);
         a_lossy_port_is_named_and_nothing_is_resent(&cluster, &agents[0]);
         a_downed_port_is_named_and_its_series_change_state(&cluster, &agents[2]);
         a_port_that_passes_nothing_is_named(&cluster);
@@ -85,7 +86,7 @@ fn a_healthy_fabric_with_isolated_rails_is_fit(cluster: &Cluster, first: &Agent)
     assert_eq!(list(&ping["paths"]).len(), 2);
 }
 
-fn a_delayed_port_is_named_and_measured_as_perftest_does(cluster: &Cluster, first: &Agent) {
+fn a_delay_is_measured_as_perftest_does(first: &Agent) {
     let agrees = |_attempt| {
         let path = |operation| [("target_ifname", "n2r0"), ("operation", operation)];
         let mut rounds = Vec::new();
@@ -102,26 +103,31 @@ fn a_delayed_port_is_named_and_measured_as_perftest_does(cluster: &Cluster, firs
         });
         // Spinning, it would take the one CPU from the driver that it waits for.
         let (typical, average) =
-            vm::typical_and_average(&vm::perftest("ib_read_lat", "--events -s 8 -n 100"));
+            vm::typical_and_average(&vm::perftest("ib_read_lat", "--events -s 8 -n 200"));
         println!(
             "read {read:.0} us and write {write:.0} us; ib_read_lat typical {typical:.0} us, average {average:.0} us"
         );
         // A write is half a round trip.
-        typical > 20_000.0
+        typical > 5000.0
             && [read, write * 2.0].iter().all(|ours| (ours / typical - 1.0).abs() < 0.25)
     };
-    let compare = || {
+    sh("sw tc qdisc add dev p2r0 root netem delay 5ms");
+    // A stall of the emulated CPU spoils one comparison. A wrong figure spoils them all.
+    assert!((0..4).any(agrees));
+    sh("sw tc qdisc del dev p2r0 root");
+}
+
+fn a_delayed_port_is_named(cluster: &Cluster) {
+    let is_told = || {
         let findings = cluster.run("findings");
         assert_eq!(findings.code, Some(1));
         assert_mentions(&findings.stdout, &["node-2 n2r0 is slow"]);
-        // A stall of the emulated CPU spoils one comparison. A wrong figure spoils them all.
-        assert!((0..4).any(agrees));
     };
     episode(
         cluster,
         "sw tc qdisc add dev p2r0 root netem delay 20ms",
         "nic_slow node-2 n2r0",
-        compare,
+        is_told,
         "sw tc qdisc del dev p2r0 root",
     );
 }
