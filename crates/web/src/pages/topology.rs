@@ -242,7 +242,7 @@ fn thin_links(view: &View) -> Markup {
             Cell::link(format_args!("{} ↔ {}", it.ends[0], it.ends[1]), Href::cable(&it.ends))
         })
         .column("Rail", |it| Cell::any(it.rail.as_ref()))
-        .count("Paths up", |it| it.paths[0])
-        .count("Paths down", |it| it.paths[1])
+        .count("Paths upwards", |it| it.paths[0])
+        .count("Paths downwards", |it| it.paths[1])
         .show_if_any(view)
 }
