@@ -55,7 +55,7 @@ pub(crate) async fn run(global: &Global, args: Box<UpArgs>) -> anyhow::Result<Ve
     say!("  data     {}", data.display());
     say!("\n{node}: {}.", text::printable(&daemon::what_is_probed(&agent.inventory())));
     let advice = Advice {
-        ca_file: global.ca_file.clone(),
+        ca_file: authority.clone(),
         address,
         scheme,
         url: url.clone(),

@@ -28,7 +28,7 @@ await browse(url, async (page) => {
   const isWithdrawn = async (href) => {
     if (!referrers.has(href)) return false;
     const referrer = await (await page.request.get(referrers.get(href))).text();
-    return !referrer.includes(`href="${href.replaceAll("&", "&amp;")}`);
+    return !['"', "#"].some((end) => referrer.includes(`href="${href.replaceAll("&", "&amp;")}${end}`));
   };
   for (const href of queue) {
     const response = await page.request.get(href);

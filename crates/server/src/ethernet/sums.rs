@@ -60,3 +60,49 @@ pub(super) fn by_device(scene: &Scene, ports: &[(PortIndex, Trouble)]) -> Vec<De
     devices.sort_by_key(|&(worst, _)| Reverse(worst));
     devices.into_iter().map(|(_, sums)| sums).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use jiff::Timestamp;
+    use railsight_api::CongestionQuery;
+    use railsight_ethernet::Observatory;
+    use railsight_lossless::pauses::Limits;
+    use serde_json::json;
+
+    use crate::ethernet::Picture;
+
+    fn picture() -> Picture {
+        let mut observatory = Observatory::new(Duration::from_secs(60));
+        for second in [0, 10] {
+            let port = |(name, series, rate): (&str, &str, i64)| json!({"name": name, "readings": {series: rate * second}});
+            let marking =
+                [("p1", "ecn_marked/3", 5), ("p2", "ecn_marked/3", 7), ("p3", "ecn_marked/3", 0)];
+            let dropping =
+                [("p1", "ecn_marked/3", 1), ("p2", "tx_drops/0", 2), ("p3", "tx_bytes/3", 9)];
+            for (switch, ports) in [("a", marking), ("b", dropping)] {
+                let report = json!({"device": {"switch": switch}, "ports": ports.map(port)});
+                let at = Timestamp::from_second(second).unwrap();
+                observatory.record(serde_json::from_value(report).unwrap(), at).unwrap();
+            }
+        }
+        Picture::of(observatory.scene(), &Limits::default(), |_| Vec::new())
+    }
+
+    #[test]
+    fn troubled_ports_are_added_up_by_device_and_class_with_the_worst_first() {
+        let (picture, troubled) = (picture(), CongestionQuery::default());
+        let [b, a] = &picture.device_loads(&troubled)[..] else { panic!("two devices") };
+        assert_eq!((&*b.device, b.whole.ports, b.whole.load.drops_per_s), ("b", 2, Some(2.0)));
+        assert_eq!((a.whole.ports, a.whole.load.ecn_marks_per_s), (2, Some(12.0)));
+        assert_eq!(a.whole.load.drops_per_s, None);
+        assert_eq!((b.classes[&0].ports, b.classes[&3].load.ecn_marks_per_s), (1, Some(1.0)));
+
+        let named = CongestionQuery { device: Some("A".into()), ..CongestionQuery::default() };
+        assert_eq!(picture.device_loads(&named)[0].whole.ports, 3);
+        let of_class = picture.ports_busy_in(3, &troubled, 9);
+        let names = Vec::from_iter(of_class.iter().map(|it| format!("{} {}", it.device, it.port)));
+        assert_eq!(names, ["a p2", "a p1", "b p1"]);
+    }
+}

@@ -20,7 +20,6 @@ fn soft_roce_faults_are_named() {
         let mut agents: Vec<_> = (1..=4).map(|node| agent(&cluster, node, "")).collect();
         cluster.wait_until_measured(4);
         a_healthy_fabric_with_isolated_rails_is_fit(&cluster, &agents[0]);
-        a_delay_is_measured_as_perftest_does(&agents[0]);
         a_delayed_port_is_named(&cluster);
         a_lossy_port_is_named_and_nothing_is_resent(&cluster, &agents[0]);
         a_downed_port_is_named_and_its_series_change_state(&cluster, &agents[2]);
@@ -35,6 +34,7 @@ fn soft_roce_faults_are_named() {
             "nic_slow node-2 n2r0",
         ];
         assert_eq!(cluster.findings_ever(), expected);
+        a_delay_is_measured_as_perftest_does(&agents[0]);
         // The one emulated CPU goes to the two that are measured.
         agents.truncate(2);
         streams::a_shaped_rail_is_slower_and_measured_as_perftest_does(&cluster);
