@@ -13,7 +13,7 @@ const GAUGE: &str = "unifabric_rdma_latency_us";
 #[test]
 fn soft_roce_faults_are_named() {
     vm::inside("--fold -n 4 -r 2", || {
-        // Five programs share one emulated CPU, which on a slow day delays every probe by up to 6 ms.
+        // Five programs share one emulated CPU, which on a slow day delays every probe by several milliseconds.
         let home = Home::new();
         home.write("railsight.toml", "[findings]\nslow_margin_software = '12ms'");
         let mut cluster = Cluster::start_in(home, "--config railsight.toml");
@@ -34,9 +34,9 @@ fn soft_roce_faults_are_named() {
             "nic_slow node-2 n2r0",
         ];
         assert_eq!(cluster.findings_ever(), expected);
-        a_delay_is_measured_as_perftest_does(&agents[0]);
         // The one emulated CPU goes to the two that are measured.
         agents.truncate(2);
+        a_delay_is_measured_as_perftest_does(&agents[0]);
         streams::a_shaped_rail_is_slower_and_measured_as_perftest_does(&cluster);
     });
 }
